@@ -4,9 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use crate::{Fault, FieldPath, Location, ObjectId, Problem};
+use crate::{Fault, FieldPath, Location, ObjectId, Packed, Problem};
 
 /// Finds lines on demand, so that loading keeps no position for fields that are never at fault.
 pub trait Lines: Send + Sync {
@@ -38,7 +36,7 @@ impl Origin {
 #[derive(Clone)]
 pub struct Document {
     /// The manifest, typed as kubectl would type it.
-    pub body: Value,
+    pub body: Packed,
     /// Where it came from.
     pub origin: Origin,
 }
@@ -51,19 +49,17 @@ impl Document {
 
     /// The `apiVersion`.
     pub fn api_version(&self) -> &str {
-        self.body["apiVersion"].as_str().unwrap_or_default()
+        &self.body.head().api_version
     }
 
     /// The `kind`.
     pub fn kind(&self) -> &str {
-        self.body["kind"].as_str().unwrap_or_default()
+        &self.body.head().kind
     }
 
-    /// The id that the document has if its kind is namespaced and `default_namespace` fills a missing one.
+    /// See [`Head::id`](crate::Head::id).
     pub fn id(&self, default_namespace: &str) -> ObjectId {
-        let metadata = &self.body["metadata"];
-        let namespace = metadata["namespace"].as_str().filter(|name| !name.is_empty()).unwrap_or(default_namespace);
-        ObjectId::new(self.group(), self.kind(), namespace, metadata["name"].as_str().unwrap_or_default())
+        self.body.head().id(default_namespace)
     }
 }
 

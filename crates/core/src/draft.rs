@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::diff::show;
 use crate::secret::sealed_fields;
-use crate::{Body, Digest, DigestKey, FieldChange, FieldPath, Masks, ObjectId, Policy, Prior, Shown};
+use crate::{Body, Digest, DigestKey, FieldChange, FieldPath, Masks, ObjectId, Packed, Policy, Prior, Shown};
 
 /// What stands in a [`Draft`]'s body where a value is not known yet.
 pub const UNKNOWN: &str = "known-after-apply";
@@ -34,13 +34,13 @@ pub enum Restart {
     Unknown,
 }
 
-/// What one object should be.
+/// What one object should be. One that is kept for later holds its manifest [`Packed`].
 #[derive(Clone)]
-pub struct Draft {
+pub struct Draft<B = Body> {
     /// The object, under its versioned name if it has one.
     pub id: ObjectId,
     /// The manifest. Fields listed in `gaps` hold a placeholder.
-    pub body: Body,
+    pub body: B,
     /// The fields that have no value.
     pub gaps: Vec<(FieldPath, Gap)>,
     /// The fields that took their value from a secret.
@@ -69,6 +69,20 @@ impl std::ops::Deref for Resolved<'_> {
     }
 }
 
+impl<B> Draft<B> {
+    fn with_body<C>(self, body: C) -> Draft<C> {
+        let Self { id, gaps, from_secrets, masks, policy, restart, directory, referenced, .. } = self;
+        Draft { id, body, gaps, from_secrets, masks, policy, restart, directory, referenced }
+    }
+}
+
+impl Draft<Packed> {
+    /// A copy to work with.
+    pub fn open(&self) -> Draft {
+        self.clone().with_body(self.body.open())
+    }
+}
+
 impl Draft {
     /// A draft with no gaps, secrets by reference or files.
     pub fn new(id: ObjectId, body: Body, policy: Arc<Policy>) -> Self {
@@ -91,9 +105,15 @@ impl Draft {
         Self { gaps, from_secrets, masks, ..Self::new(prior.id.clone(), body, policy) }
     }
 
+    /// Puts it to rest.
+    pub fn pack(self) -> Draft<Packed> {
+        let packed = self.body.pack();
+        self.with_body(packed)
+    }
+
     /// The manifest's `apiVersion`. Empty for an object outside the app, which is read in any version.
     pub fn api_version(&self) -> &str {
-        self.body["apiVersion"].as_str().unwrap_or_default()
+        self.body.api_version()
     }
 
     /// Proof that every value is known.
@@ -139,7 +159,7 @@ pub fn overrule(fields: &mut Vec<FieldChange>, hidden: Vec<FieldChange>) {
 }
 
 // The body may hold secrets.
-impl fmt::Debug for Draft {
+impl<B> fmt::Debug for Draft<B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Draft({})", self.id)
     }

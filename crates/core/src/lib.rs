@@ -24,7 +24,7 @@ pub mod reference;
 pub mod secret;
 
 pub use assessment::{Assessment, Drift, Extra, Health, Leaving, Live, Outputs, Owner, Replacement};
-pub use body::Body;
+pub use body::{Body, Head, Packed};
 pub use diff::{FieldChange, Shown, diff};
 pub use digest::{BadDigest, Digest, DigestKey, Hasher};
 pub use document::{Document, Lines, Origin, group_of};

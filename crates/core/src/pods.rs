@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::{FieldPath, ObjectId};
+use crate::{Body, FieldPath, ObjectId};
 
 /// The pod template annotation whose change rolls the pods.
 pub const RESTART_TOKEN: &str = "trueup.dev/restart-token";
@@ -121,7 +121,7 @@ pub fn rolls(id: &ObjectId) -> bool {
 }
 
 /// Whether this is a Job that Kubernetes deletes once it has ended.
-pub fn cleans_itself_up(id: &ObjectId, body: &Value) -> bool {
+pub fn cleans_itself_up(id: &ObjectId, body: &Body) -> bool {
     id.is("batch", "Job") && !body["spec"]["ttlSecondsAfterFinished"].is_null()
 }
 

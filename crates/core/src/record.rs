@@ -9,7 +9,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::secret::seal;
-use crate::{Action, AppId, Body, Digest, DigestKey, FieldPath, ObjectId, Side};
+use crate::{Action, AppId, Body, Digest, DigestKey, FieldPath, ObjectId, Packed, Side};
 
 /// The version of the stored form that this build writes.
 pub const FORMAT: u32 = 1;
@@ -207,6 +207,11 @@ impl Record {
     /// A stored manifest, with its secrets sealed. Null if there is none under this digest.
     pub fn manifest(&self, digest: Digest) -> Value {
         self.manifests.get(&digest).and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+    }
+
+    /// The same, left unparsed.
+    pub(crate) fn packed(&self, digest: Digest) -> Packed {
+        Packed::from_json(self.manifests.get(&digest).map_or("null", |raw| raw.get()))
     }
 
     /// Seals and stores a manifest. This is the only way in, so the record cannot hold a Secret's values.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::{Fault, FieldPath, ObjectRef};
 
-const OPEN: &str = "${trueup:";
+pub(crate) const OPEN: &str = "${trueup:";
 
 /// A field of another object.
 #[derive(Clone, Debug, PartialEq, Eq)]

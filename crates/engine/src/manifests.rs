@@ -49,8 +49,8 @@ impl App {
             Manifests::Files(paths) => paths,
         };
         let loading = tokio::task::spawn_blocking(move || {
-            trueup_source::load_watched(&paths, &|body| {
-                if body["metadata"]["name"].is_string() && side_of(body, lambda_in_cluster) == Some(Side::Cluster) {
+            trueup_source::load_watched(&paths, &|head| {
+                if head.name.is_string() && side_of(head, lambda_in_cluster) == Some(Side::Cluster) {
                     on_cluster_object();
                 }
             })

@@ -81,7 +81,7 @@ impl Targets {
         prior: Option<Prior<'_>>,
     ) -> Result<Assessment, Fault> {
         let target = self.on(side)?;
-        run.secrets().learn(&draft.masks, &draft.body);
+        run.secrets().learn_draft(draft);
         let assessment = target.assess(run, draft, prior).await?;
         if draft.policy.update != Update::Skip || assessment.live.as_ref().is_none_or(|live| live.terminating) {
             return Ok(assessment);
@@ -105,7 +105,7 @@ impl Targets {
             let versions =
                 secret.versioned.then(|| record.priors()).into_iter().flatten().filter(|it| it.base() == secret.id);
             let live = versions.map(|prior| prior.id).chain([&secret.id]).filter_map(|id| self.object(id));
-            live.chain([Value::clone(&secret.body)]).for_each(|state| travellers.add(secret, &state));
+            live.chain([secret.body.parse()]).for_each(|state| travellers.add(secret, &state));
         }
         travellers
     }

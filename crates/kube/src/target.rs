@@ -90,7 +90,7 @@ fn admission(document: &Document, namespace: &str, resource: &Result<Arc<Resourc
 }
 
 fn is_not_ours(id: &ObjectId, document: &Document) -> bool {
-    let policy = trueup_core::Policy::read(id, trueup_core::Side::Cluster, &document.body, |_| None).0;
+    let policy = trueup_core::Policy::read(id, trueup_core::Side::Cluster, &document.body.open(), |_| None).0;
     policy.manage != Manage::Own || policy.left_out
 }
 
@@ -115,10 +115,11 @@ impl Target for KubeTarget {
             let types = by_type.iter().filter(move |((it, version), _)| *it == kind && group_of(version) == group);
             types.flat_map(|(_, alike)| alike).map(|at| &documents[*at])
         };
-        of_kind("apiextensions.k8s.io", "CustomResourceDefinition").for_each(|crd| self.kinds.declare(&crd.body));
-        of_kind("storage.k8s.io", "StorageClass").for_each(|class| self.gates.declare_class(&class.body));
+        of_kind("apiextensions.k8s.io", "CustomResourceDefinition")
+            .for_each(|crd| self.kinds.declare(&crd.body.open()));
+        of_kind("storage.k8s.io", "StorageClass").for_each(|class| self.gates.declare_class(&class.body.open()));
         self.autoscalers
-            .declare(of_kind("autoscaling", "HorizontalPodAutoscaler").map(|it| (it.id(namespace), &it.body)));
+            .declare(of_kind("autoscaling", "HorizontalPodAutoscaler").map(|it| (it.id(namespace), it.body.open())));
         let mut admissions: Vec<_> = documents.iter().map(|_| Admission::default()).collect();
         for ((kind, version), alike) in &by_type {
             let resource = self.kinds.expected(group_of(version), kind, version);

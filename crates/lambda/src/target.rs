@@ -57,7 +57,7 @@ impl Target for LambdaTarget {
         let in_cluster = matches!(self.tenant, Some(Tenant { source: Source::Cluster, .. }));
         let mut admissions = admit::admit(documents, namespace, &self.account, in_cluster);
         for (document, admission) in documents.iter_mut().zip(&mut admissions).filter(|_| in_cluster) {
-            tenant::admit_neighbours(document, admission, namespace);
+            document.body.edit(|body| tenant::admit_neighbours(body, admission, namespace));
         }
         Ok(admissions)
     }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use serde_json::Value;
 use trueup_core::reference::{self, Part};
-use trueup_core::{Document, Fault, FieldPath, LAMBDA_GROUP, ObjectId};
+use trueup_core::{Fault, FieldPath, LAMBDA_GROUP, ObjectId};
 use trueup_engine::{Admission, locked};
 
 use crate::api::{Op, Result};
@@ -92,8 +92,8 @@ fn is_function_name(name: &str) -> bool {
 }
 
 /// Lets the references of a resource in a cluster name the Lambda resources beside it.
-pub(crate) fn admit_neighbours(document: &mut Document, admission: &mut Admission, namespace: &str) {
-    let templates = FieldPath::of_strings(&document.body, reference::is_template).into_iter();
+pub(crate) fn admit_neighbours(body: &mut Value, admission: &mut Admission, namespace: &str) {
+    let templates = FieldPath::of_strings(body, reference::is_template).into_iter();
     let parsed: Vec<_> = templates.filter_map(|(path, text)| Some((path, reference::parse(text).ok()?))).collect();
     for (path, parts) in parsed {
         let spell = |part: Part| match part {
@@ -108,6 +108,6 @@ pub(crate) fn admit_neighbours(document: &mut Document, admission: &mut Admissio
                 to.to_string()
             }
         };
-        path.set(&mut document.body, Value::String(parts.into_iter().map(spell).collect()));
+        path.set(body, Value::String(parts.into_iter().map(spell).collect()));
     }
 }

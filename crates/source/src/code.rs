@@ -35,7 +35,8 @@ impl CodeFolders {
 
 /// The real paths of the code that a document names, and of the document's own folder.
 fn named_folder(document: &Document) -> Option<(PathBuf, PathBuf)> {
-    let spec = document.body.get("spec").filter(|_| document.group() == LAMBDA_GROUP)?;
+    let body = (document.group() == LAMBDA_GROUP).then(|| document.body.open())?;
+    let spec = &body["spec"];
     let path = spec["code"]["path"].as_str().or(spec["content"]["path"].as_str())?;
     let directory: &Path = document.origin.directory.as_deref()?;
     Some((directory.join(path).canonicalize().ok()?, directory.canonicalize().ok()?))

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use serde_json::Value;
-use trueup_core::{Document, Fault, Location, Problem, Problems};
+use trueup_core::{Document, Fault, Head, Location, Problem, Problems};
 
 use crate::code::CodeFolders;
 use crate::confine::Confinement;
@@ -24,10 +23,10 @@ pub fn load(inputs: &[PathBuf]) -> Result<Vec<Document>, Problems> {
     load_watched(inputs, &|_| {})
 }
 
-/// As [`load`], and shows `watcher` each document as soon as it is parsed, from any thread and before any check.
+/// As [`load`], and shows `watcher` which object each document is as soon as it is parsed, from any thread and before any check.
 ///
 /// That lets a caller start connecting to a server while the rest is read.
-pub fn load_watched(inputs: &[PathBuf], watcher: &(dyn Fn(&Value) + Sync)) -> Result<Vec<Document>, Problems> {
+pub fn load_watched(inputs: &[PathBuf], watcher: &(dyn Fn(&Head) + Sync)) -> Result<Vec<Document>, Problems> {
     load_all(inputs, &Context { budget: AliasBudget::default(), watcher, confinement: None })
 }
 
@@ -51,12 +50,9 @@ fn load_all(inputs: &[PathBuf], context: &Context<'_>) -> Result<Vec<Document>, 
     }
     files.sort_by(|a, b| a.found.cmp(&b.found));
 
-    let (mut documents, mut problems) = (Vec::new(), Problems::default());
-    for file in files.into_iter().filter(|file| file.counts(&code)) {
-        documents.extend(file.manifests.documents);
-        problems.0.extend(file.manifests.problems);
-    }
-    problems.or(documents)
+    let mut all = Manifests::default();
+    files.into_iter().filter(|file| file.counts(&code)).for_each(|file| all.append(file.manifests));
+    Problems(all.problems).or(all.documents)
 }
 
 struct Loaded {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde_json::Value;
-use trueup_core::{Document, Fault, FieldPath, Lines as _, Location, Origin, Problem};
+use trueup_core::{Document, Fault, FieldPath, Head, Lines as _, Location, Origin, Packed, Problem};
 
 use crate::confine::Confinement;
 use crate::lines::FieldLines;
@@ -22,32 +22,58 @@ pub(crate) struct Manifests {
 /// What all files of one run share.
 pub(crate) struct Context<'w> {
     pub(crate) budget: AliasBudget,
-    pub(crate) watcher: &'w (dyn Fn(&Value) + Sync),
+    pub(crate) watcher: &'w (dyn Fn(&Head) + Sync),
     pub(crate) confinement: Option<&'w Confinement>,
+}
+
+/// What one piece of a file holds.
+enum Read {
+    Plain(Manifests),
+    /// With the checksum of its file.
+    Encrypted(Value, Parsed),
+}
+
+impl Read {
+    /// A plain document is packed at once, so that a file is never held parsed as a whole.
+    fn of(piece: Result<Piece, Problem>, context: &Context<'_>) -> Option<Self> {
+        let piece = piece.map_err(|problem| vec![problem]);
+        let parsed = match piece.and_then(|piece| yaml::parse_piece(&piece, &context.budget)) {
+            Ok(parsed) => parsed?,
+            Err(problems) => return Some(Self::Plain(Manifests { documents: Vec::new(), problems })),
+        };
+        (context.watcher)(&Head::of(&parsed.value));
+        if let Some(checksum) = sops::checksum(&parsed.value) {
+            return Some(Self::Encrypted(checksum.clone(), parsed));
+        }
+        let mut manifests = Manifests::default();
+        manifests.add_checked(sops::check_plain(&parsed), parsed);
+        Some(Self::Plain(manifests))
+    }
 }
 
 impl Manifests {
     pub(crate) fn of(text: &Arc<Text>, context: &Context<'_>) -> Self {
-        let mut manifests = Self::default();
-        let mut documents = manifests.parse(text, context).into_iter().peekable();
-        while let Some(first) = documents.next() {
-            let Some(checksum) = sops::checksum(&first.value).cloned() else {
-                manifests.add_checked(sops::check_plain(&first), first);
-                continue;
-            };
-            let rest = std::iter::from_fn(|| documents.next_if(|next| sops::checksum(&next.value) == Some(&checksum)));
-            manifests.add_encrypted(text.at(first.line), [first].into_iter().chain(rest).collect(), context);
+        let pieces: Vec<_> = text.pieces().into_par_iter().filter_map(|piece| Read::of(piece, context)).collect();
+        let (mut manifests, mut pieces) = (Self::default(), pieces.into_iter().peekable());
+        while let Some(piece) = pieces.next() {
+            match piece {
+                Read::Plain(plain) => manifests.append(plain),
+                Read::Encrypted(checksum, first) => {
+                    let (start, mut documents) = (text.at(first.line), vec![first]);
+                    let is_of_file = |next: &Read| matches!(next, Read::Encrypted(its, _) if *its == checksum);
+                    while let Some(Read::Encrypted(_, next)) = pieces.next_if(is_of_file) {
+                        documents.push(next);
+                    }
+                    manifests.add_encrypted(start, documents, context);
+                }
+            }
         }
         manifests
     }
 
-    fn parse(&mut self, text: &Arc<Text>, context: &Context<'_>) -> Vec<Parsed> {
-        let parse = |piece: Result<Piece, Problem>| {
-            let parsed = yaml::parse_piece(&piece.map_err(|problem| vec![problem])?, &context.budget)?;
-            Ok(parsed.inspect(|parsed| (context.watcher)(&parsed.value)))
-        };
-        let results: Vec<Result<_, Vec<_>>> = text.pieces().into_par_iter().map(parse).collect();
-        results.into_iter().filter_map(|result| result.map_err(|found| self.problems.extend(found)).ok()?).collect()
+    pub(crate) fn append(&mut self, other: Self) {
+        self.documents.extend(other.documents);
+        self.problems.extend(other.problems);
     }
 
     /// Encryption leaves the keys where they were, so the encrypted text still gives the lines.
@@ -81,7 +107,7 @@ impl Manifests {
         }
         let origin = origin(text, line, lines);
         match check(&body) {
-            Ok(()) => self.documents.push(Document { body, origin }),
+            Ok(()) => self.documents.push(Document { body: Packed::of(&body), origin }),
             Err(fault) => self.problems.push(origin.problem(None, fault)),
         }
     }

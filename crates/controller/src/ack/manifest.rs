@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, ResourceExt as _};
 use serde_json::{Value, json};
 use trueup_core::ack::{ADOPTION_FIELDS, ADOPTION_POLICY, DELETION_POLICY, NAMESPACE_DEFAULTS, OWNER_ACCOUNT, REGION};
-use trueup_core::{Document, Fault, FieldPath, LAMBDA_GROUP, Location, Origin};
+use trueup_core::{Document, Fault, FieldPath, LAMBDA_GROUP, Location, Origin, Packed};
 
 use crate::resource::{Served, in_time};
 
@@ -86,6 +86,6 @@ impl<'a> Manifest<'a> {
         });
         // A document with no place at all would pass for one out of the record, which is not checked again.
         let location = Location { file: "the cluster".into(), line: None };
-        Document { body, origin: Origin { location: Some(location), ..Origin::default() } }
+        Document { body: Packed::of(&body), origin: Origin { location: Some(location), ..Origin::default() } }
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 use trueup_core::record::Revision;
-use trueup_core::{Document, Fault, LAMBDA_GROUP, Origin, Problems};
+use trueup_core::{Document, Fault, LAMBDA_GROUP, Problems};
 use trueup_engine::{App, Approver, Manifests, Outcome};
 use trueup_lambda::Source;
 use trueup_source::Confinement;
@@ -14,8 +14,8 @@ use crate::git::Checkout;
 pub(super) struct Release {
     pub(super) commit: String,
     pub(super) path: String,
-    /// As JSON, which takes a tenth of the memory of parsed values. `None` if only the record has them.
-    documents: Option<Vec<(Box<str>, Origin)>>,
+    /// `None` if only the record has them.
+    documents: Option<Vec<Document>>,
     root: Option<PathBuf>,
     /// Kept only if there may be code to package.
     _files: Option<TempDir>,
@@ -30,7 +30,7 @@ impl Release {
         Ok(Self {
             commit: checkout.commit,
             path,
-            documents: Some(documents.into_iter().map(|it| (it.body.to_string().into(), it.origin)).collect()),
+            documents: Some(documents),
             root: Some(confinement.root().into()),
             _files: has_code.then_some(checkout.files),
         })
@@ -54,11 +54,7 @@ impl Release {
                 last.ok_or_else(|| Fault::new("the last apply did not finish, and needs its commit to go on"))?;
             return engine.rollback(Some(last.number), approver).await;
         };
-        let document = |(json, origin): &(Box<str>, Origin)| {
-            let body = serde_json::from_str(json).map_err(|_| Fault::new("a manifest is nested too deeply"))?;
-            Ok::<_, Fault>(Document { body, origin: origin.clone() })
-        };
-        engine.apply(Manifests::Documents(documents.iter().map(document).collect::<Result<_, _>>()?), approver).await
+        engine.apply(Manifests::Documents(documents.clone()), approver).await
     }
 
     pub(super) fn source(&self) -> Source {

@@ -9,7 +9,7 @@ pub use order::Order;
 pub use why::{Edge, Why};
 
 use crate::reference::Part;
-use crate::{Body, Fault, FieldPath, ObjectId, Origin, Policy, Problem, Side};
+use crate::{Fault, FieldPath, ObjectId, Origin, Packed, Policy, Problem, Side};
 
 /// An object of the app, or one outside it that the app reads.
 #[derive(Clone)]
@@ -19,7 +19,7 @@ pub struct Object {
     /// Where it lives.
     pub side: Side,
     /// The manifest, with references unresolved.
-    pub body: Body,
+    pub body: Packed,
     /// Where the manifest came from.
     pub origin: Origin,
     /// What its annotations ask for.
@@ -38,6 +38,8 @@ pub struct Object {
     pub read: Vec<FieldPath>,
     /// Some object has it among its `inputs`.
     pub followed: bool,
+    /// For a CRD, the group and kind of its resources.
+    pub(crate) defines: Option<(String, String)>,
 }
 
 /// A string with references in it.
@@ -71,7 +73,7 @@ impl Object {
 
     /// The manifest's `apiVersion`. Empty for an object outside the app, which is read in any version.
     pub fn api_version(&self) -> &str {
-        self.body["apiVersion"].as_str().unwrap_or_default()
+        &self.body.head().api_version
     }
 }
 
@@ -88,7 +90,7 @@ pub struct Graph {
     /// The order of applying.
     pub order: Order,
     /// The app's kapp `Config` documents.
-    pub configs: Vec<Body>,
+    pub configs: Vec<Packed>,
 }
 
 impl Graph {

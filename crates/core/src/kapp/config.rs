@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::matcher::{Matcher, Path, any_matches};
 use super::{ChangeRule, group_name};
-use crate::{Fault, FieldPath, ObjectId, Policy, Segment};
+use crate::{Body, Fault, FieldPath, Head, ObjectId, Policy, Segment};
 
 /// Sections about labels that trueup does not inject, diffs that it leaves to the server, and kapp's own checks.
 const HARMLESS: [&str; 10] = [
@@ -25,8 +25,8 @@ const HARMLESS: [&str; 10] = [
 ];
 
 /// Whether a document is a kapp `Config`, which is never sent to a server.
-pub fn is_config(body: &Value) -> bool {
-    body["kind"] == "Config" && body["apiVersion"] == "kapp.k14s.io/v1alpha1"
+pub fn is_config(head: &Head) -> bool {
+    &*head.kind == "Config" && &*head.api_version == "kapp.k14s.io/v1alpha1"
 }
 
 /// All `Config` documents of an app, appended to each other.
@@ -173,7 +173,7 @@ impl Config {
         Ok(())
     }
 
-    pub(crate) fn name_fields<'a>(&'a self, id: &ObjectId, body: &'a Value) -> Vec<NameField<'a>> {
+    pub(crate) fn name_fields<'a>(&'a self, id: &ObjectId, body: &'a Body) -> Vec<NameField<'a>> {
         let mut fields = Vec::new();
         for template in &self.templates {
             let references = template.affected_resources.object_references.iter();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::Linker;
+use super::{Clues, Linker};
 use crate::graph::{Input, Object, Template, Why};
 use crate::kapp::{Operation, builtin_groups};
 use crate::policy::{Manage, Named, Wave};
@@ -15,7 +15,10 @@ use crate::{Fault, FieldPath, ObjectId, ObjectRef, Policy, Side};
 impl Linker {
     pub(super) fn link_references(&mut self, outside: &BTreeSet<ObjectId>) {
         for node in 0..self.objects.len() {
-            let body = self.objects[node].body.clone();
+            if !self.objects[node].body.may_hold(reference::OPEN) {
+                continue;
+            }
+            let body = self.objects[node].body.open();
             for (path, text) in FieldPath::of_strings(&body, reference::is_template) {
                 match self.template(node, &path, text, outside) {
                     Ok(template) => self.objects[node].templates.push(template),
@@ -68,6 +71,7 @@ impl Linker {
         self.index.insert(&id, self.objects.len());
         let policy = Policy { manage: Manage::Ignore, ..Policy::default() };
         self.objects.push(Object { outside: true, ..Object::new(id, Side::Cluster, json!({}), policy) });
+        self.clues.push(Clues::default());
         Ok(self.objects.len() - 1)
     }
 
@@ -135,7 +139,7 @@ pub(super) struct RuleSides {
 
 /// The change groups that an object is in, kapp's own included.
 pub(super) fn groups_of(object: &Object) -> impl Iterator<Item = String> {
-    object.policy.groups.iter().cloned().chain(builtin_groups(&object.id, &object.body))
+    object.policy.groups.iter().cloned().chain(builtin_groups(&object.id, &object.body.open()))
 }
 
 /// What the rules that order one `operation` against the same operation ask for.

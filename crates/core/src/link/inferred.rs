@@ -1,37 +1,34 @@
 //! Edges that follow from what the objects are.
 
 use std::collections::{BTreeMap, HashMap};
-
-use serde_json::Value;
+use std::mem::take;
 
 use super::Linker;
+use super::clues::{Clues, is_guard};
 use crate::graph::{Input, Object, Why};
 use crate::kapp::Config;
-use crate::pods::{self, Mention};
+use crate::pods::Mention;
 use crate::policy::Manage;
 use crate::reference::Part;
 use crate::{FieldPath, ObjectId, Side};
-
-const RBAC: &str = "rbac.authorization.k8s.io";
-const ADMISSION: &str = "admissionregistration.k8s.io";
 
 impl Linker {
     /// Fields that hold another object's name.
     pub(super) fn link_names(&mut self, config: &Config) {
         for node in 0..self.objects.len() {
-            let (id, body) = (self.objects[node].id.clone(), self.objects[node].body.clone());
-            for mention in pods::mentions(&id, &body) {
+            let (id, body) = (self.objects[node].id.clone(), self.objects[node].body.open());
+            for mention in take(&mut self.clues[node].mentions) {
                 self.link_mention(node, mention);
             }
             for field in config.name_fields(&id, &body) {
                 let namespace = field.holder["namespace"].as_str().unwrap_or(&id.namespace);
-                let fits = |from: &usize| field.may_name(&self.objects[*from].id, &self.objects[*from].body);
+                let fits = |from: &usize| field.may_name(&self.objects[*from].id, &self.objects[*from].body.open());
                 let found = self.index.named(namespace, field.name).find(fits);
                 if let Some(from) = found.filter(|from| *from != node && self.objects[*from].versioned) {
                     self.link_name(from, node, field.path);
                 }
             }
-            for (path, needed) in prerequisites(&id, &body) {
+            for (path, needed) in take(&mut self.clues[node].prerequisites) {
                 if let Some(from) = self.index.get(&self.objects, &needed) {
                     self.link_name(from, node, path);
                 }
@@ -42,7 +39,7 @@ impl Linker {
     fn link_mention(&mut self, node: usize, Mention { path, id, by_pods }: Mention) {
         let from = match self.index.get(&self.objects, &id).filter(|from| !self.objects[*from].outside) {
             // The account must come first, or Kubernetes deletes its token.
-            Some(from) if !by_pods && token_account(&self.objects[from].id, &self.objects[from].body).is_some() => None,
+            Some(from) if !by_pods && self.clues[from].is_token => None,
             Some(from) => {
                 self.link_name(from, node, path);
                 Some(from)
@@ -77,29 +74,16 @@ impl Linker {
     pub(super) fn link_preferences(&mut self) {
         // By group name: what should be in place before pods start, and the objects that make those pods.
         let mut gates: BTreeMap<String, (Vec<usize>, Vec<usize>)> = BTreeMap::new();
-        let permissions =
-            |namespace: &str, account: &str| format!("permissions of ServiceAccount {namespace}/{account}");
+        let permissions = |it: &ObjectId| format!("permissions of ServiceAccount {}/{}", it.namespace, it.name);
         let limits = |namespace: &str| format!("limits in namespace {namespace}");
-        for (node, Object { id, body, .. }) in self.objects.iter().enumerate() {
-            if id.group == RBAC {
-                for subject in
-                    body["subjects"].as_array().into_iter().flatten().filter(|it| it["kind"] == "ServiceAccount")
-                {
-                    let namespace = subject["namespace"].as_str().unwrap_or(&id.namespace);
-                    gates
-                        .entry(permissions(namespace, subject["name"].as_str().unwrap_or_default()))
-                        .or_default()
-                        .0
-                        .push(node);
-                }
-            } else if id.is("", "ResourceQuota")
-                || id.is("", "LimitRange")
-                || id.is("networking.k8s.io", "NetworkPolicy")
-            {
+        for (node, (Object { id, .. }, Clues { grantees, runs_as, .. })) in
+            self.objects.iter().zip(&self.clues).enumerate()
+        {
+            grantees.iter().for_each(|account| gates.entry(permissions(account)).or_default().0.push(node));
+            if id.is("", "ResourceQuota") || id.is("", "LimitRange") || id.is("networking.k8s.io", "NetworkPolicy") {
                 gates.entry(limits(&id.namespace)).or_default().0.push(node);
-            } else if let Some(template) = pods::template_path(id, body).and_then(|path| path.get(body)) {
-                let account = template["spec"]["serviceAccountName"].as_str().unwrap_or("default");
-                gates.entry(permissions(&id.namespace, account)).or_default().1.push(node);
+            } else if let Some(account) = runs_as {
+                gates.entry(permissions(account)).or_default().1.push(node);
                 gates.entry(limits(&id.namespace)).or_default().1.push(node);
             }
         }
@@ -121,48 +105,13 @@ impl Linker {
     }
 }
 
-fn is_guard(id: &ObjectId) -> bool {
-    id.group == ADMISSION && (id.kind.ends_with("WebhookConfiguration") || id.kind.ends_with("PolicyBinding"))
-}
-
 /// The app's CRDs, by the group and kind that they define.
 pub(super) fn definitions(objects: &[Object]) -> HashMap<String, HashMap<String, usize>> {
     let mut found: HashMap<_, HashMap<_, _>> = HashMap::new();
-    for (node, crd) in objects.iter().enumerate().filter(|(_, object)| object.id.is_crd()) {
-        if let Some((group, kind)) = crd.body["spec"]["group"].as_str().zip(crd.body["spec"]["names"]["kind"].as_str())
-        {
-            found.entry(group.to_owned()).or_default().insert(kind.to_owned(), node);
-        }
+    for (node, (group, kind)) in objects.iter().enumerate().filter_map(|(node, it)| Some((node, it.defines.clone()?))) {
+        found.entry(group).or_default().insert(kind, node);
     }
     found
-}
-
-/// Objects that this one names with a kind or namespace of their own.
-fn prerequisites(id: &ObjectId, body: &Value) -> Vec<(FieldPath, ObjectId)> {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let services = |pattern: &str| {
-        let service = |at: &Value| ObjectId::new("", "Service", &text(&at["namespace"]), &text(&at["name"]));
-        FieldPath::of(pattern).expand(body).into_iter().map(|(path, at)| (path.key("name"), service(at))).collect()
-    };
-    if id.group == RBAC {
-        let role = &body["roleRef"];
-        vec![(
-            FieldPath::of("roleRef.name"),
-            ObjectId::new(RBAC, &text(&role["kind"]), &id.namespace, &text(&role["name"])),
-        )]
-    } else if is_guard(id) {
-        services("webhooks.*.clientConfig.service")
-    } else if id.is("apiregistration.k8s.io", "APIService") {
-        services("spec.service")
-    } else {
-        token_account(id, body).into_iter().collect()
-    }
-}
-
-fn token_account(id: &ObjectId, body: &Value) -> Option<(FieldPath, ObjectId)> {
-    const KEY: &str = "kubernetes.io/service-account.name";
-    let name = body["metadata"]["annotations"][KEY].as_str().filter(|_| id.is_secret())?;
-    Some((FieldPath::annotation(KEY), ObjectId::new("", "ServiceAccount", &id.namespace, name)))
 }
 
 /// The object whose name fills the whole field at `path` by a reference.

@@ -1,5 +1,6 @@
 //! Links documents into a [`Graph`]: reads their policy, and finds out who depends on whom.
 
+mod clues;
 mod declared;
 mod index;
 mod inferred;
@@ -16,7 +17,8 @@ pub use removal::{Departures, relink};
 use crate::graph::{Edge, Graph, Object, Order, Why};
 use crate::kapp::Config;
 use crate::policy::Yaml;
-use crate::{Body, Document, Fault, FieldPath, ObjectId, Policy, Problem, Problems, Side};
+use crate::{Body, Document, Fault, FieldPath, ObjectId, Packed, Policy, Problem, Problems, Side};
+use clues::Clues;
 use index::Index;
 
 /// A document whose id is settled.
@@ -46,6 +48,8 @@ pub struct Sources {
 /// A graph in the making.
 struct Linker {
     objects: Vec<Object>,
+    /// By node.
+    clues: Vec<Clues>,
     index: Index,
     groups: Vec<String>,
     edges: Vec<Edge>,
@@ -57,9 +61,9 @@ pub fn link(mut sources: Sources) -> (Graph, Problems) {
     let mut problems = Problems::default();
     sources.declared.sort_by(|a, b| a.id.cmp(&b.id));
     let config = read_config(&sources, &mut problems);
-    let objects = read_objects(sources.declared, &config, sources.yaml, &mut problems);
+    let (objects, clues) = read_objects(sources.declared, &config, sources.yaml, &mut problems);
     let index = Index::new(&objects, sources.namespace);
-    let mut linker = Linker { objects, index, groups: Vec::new(), edges: Vec::new(), problems };
+    let mut linker = Linker { objects, clues, index, groups: Vec::new(), edges: Vec::new(), problems };
 
     // Both may add objects outside the app, so they come before the first group takes a number.
     linker.link_references(&sources.outside);
@@ -69,20 +73,25 @@ pub fn link(mut sources: Sources) -> (Graph, Problems) {
     linker.link_preferences();
     linker.link_waves();
     linker.link_change_rules();
-    linker.finish(sources.configs.into_iter().map(|document| document.body.into()).collect())
+    linker.finish(sources.configs.into_iter().map(|document| document.body).collect())
 }
 
 fn read_config(sources: &Sources, problems: &mut Problems) -> Config {
     let mut config = Config::default();
     for document in &sources.configs {
-        config.add(&document.body).into_iter().for_each(|fault| problems.push(document.origin.problem(None, fault)));
+        config
+            .add(&document.body.open())
+            .into_iter()
+            .for_each(|fault| problems.push(document.origin.problem(None, fault)));
     }
     let holds_config = |it: &&Declared| {
-        it.id.is("", "ConfigMap") && it.document.body["metadata"]["labels"].get("kapp.k14s.io/config").is_some()
+        const LABEL: &str = "kapp.k14s.io/config";
+        let body = &it.document.body;
+        it.id.is("", "ConfigMap") && body.may_hold(LABEL) && body.open()["metadata"]["labels"].get(LABEL).is_some()
     };
     for Declared { id, document, .. } in sources.declared.iter().filter(holds_config) {
         let field = FieldPath::of("data").key("config.yml");
-        let faults = match field.get(&document.body).and_then(Value::as_str).and_then(sources.yaml) {
+        let faults = match field.get(&document.body.open()).and_then(Value::as_str).and_then(sources.yaml) {
             Some(body) => config.add(&body),
             None => vec![Fault::new("expected a kapp Config under the key config.yml")],
         };
@@ -92,9 +101,16 @@ fn read_config(sources: &Sources, problems: &mut Problems) -> Config {
 }
 
 /// `declared` is sorted, so an object's repeats follow it.
-fn read_objects(declared: Vec<Declared>, config: &Config, yaml: Yaml, problems: &mut Problems) -> Vec<Object> {
+fn read_objects(
+    declared: Vec<Declared>,
+    config: &Config,
+    yaml: Yaml,
+    problems: &mut Problems,
+) -> (Vec<Object>, Vec<Clues>) {
     let mut objects: Vec<Object> = Vec::with_capacity(declared.len());
-    for Declared { id, side, document: Document { mut body, origin } } in declared {
+    let mut clues = Vec::with_capacity(declared.len());
+    for Declared { id, side, document: Document { body, origin } } in declared {
+        let mut body = body.parse();
         let (mut policy, mut faults) = Policy::read(&id, side, &body, yaml);
         if policy.left_out {
             continue;
@@ -103,7 +119,7 @@ fn read_objects(declared: Vec<Declared>, config: &Config, yaml: Yaml, problems: 
         faults.extend(config.shape(&id, &mut body, &mut policy).err());
         faults.into_iter().for_each(|fault| problems.push(origin.problem(Some(&id), fault)));
         if let Some(first) = objects.last().filter(|first| first.id == id) {
-            if *first.body != body {
+            if first.body.parse() != body {
                 let there =
                     first.origin.location.as_ref().map(|at| format!(": the other is at {at}")).unwrap_or_default();
                 problems.push(origin.problem(Some(&id), Fault::new(format!("declared twice, differently{there}"))));
@@ -111,22 +127,39 @@ fn read_objects(declared: Vec<Declared>, config: &Config, yaml: Yaml, problems: 
             continue;
         }
         let versioning = policy.versioning;
+        clues.push(Clues::of(&id, &body));
         let object = Object { origin, ..Object::new(id, side, body, policy) };
-        objects.extend(versioning.filter(|it| it.keep_original).map(|_| object.clone()));
+        if versioning.is_some_and(|it| it.keep_original) {
+            objects.push(object.clone());
+            clues.extend_from_within(clues.len() - 1..);
+        }
         objects.push(Object { versioned: versioning.is_some(), ..object });
     }
-    objects
+    (objects, clues)
 }
 
 impl Object {
     fn new(id: ObjectId, side: Side, body: Value, policy: Policy) -> Self {
         let (origin, templates, versioned_names, inputs, read) = Default::default();
         static USUAL: LazyLock<Arc<Policy>> = LazyLock::new(Arc::default);
-        let (body, policy) = (Body::from(body), if policy == **USUAL { Arc::clone(&USUAL) } else { Arc::new(policy) });
-        // Hashed now, while the servers have yet to answer, and not when planning waits for it.
-        body.checksum();
+        let policy = if policy == **USUAL { Arc::clone(&USUAL) } else { Arc::new(policy) };
+        let (defines, body) = (clues::defined_by(&id, &body), Body::from(body).pack());
         let (versioned, outside, followed) = (false, false, false);
-        Self { id, side, body, origin, policy, versioned, outside, templates, versioned_names, inputs, read, followed }
+        Self {
+            id,
+            side,
+            body,
+            origin,
+            policy,
+            versioned,
+            outside,
+            templates,
+            versioned_names,
+            inputs,
+            read,
+            followed,
+            defines,
+        }
     }
 }
 
@@ -151,7 +184,7 @@ impl Linker {
         Some(node)
     }
 
-    fn finish(mut self, configs: Vec<Body>) -> (Graph, Problems) {
+    fn finish(mut self, configs: Vec<Packed>) -> (Graph, Problems) {
         for object in &mut self.objects {
             // A declared input sorts after the same one named by the pod spec, and is the one to keep.
             object.inputs.sort_by(|a, b| b.cmp(a));

@@ -14,7 +14,7 @@ use crate::{Document, ObjectId, Origin, Prior, Record};
 ///
 /// They were valid when they were applied. What is wrong now is only that the others are missing, so it is ignored.
 pub fn relink(record: &Record, members: &[Prior<'_>], yaml: Yaml) -> (Graph, Vec<Option<usize>>) {
-    let document = |digest| Document { body: record.manifest(digest), origin: Origin::default() };
+    let document = |digest| Document { body: record.packed(digest), origin: Origin::default() };
     let mut newest: BTreeMap<ObjectId, Prior<'_>> = BTreeMap::new();
     for prior in members {
         let known = newest.entry(prior.base()).or_insert(*prior);

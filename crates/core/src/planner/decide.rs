@@ -29,7 +29,7 @@ impl Planner {
         self.facts[proposal.node] = Some(self.facts(&proposal, &mut assessment, change.as_ref(), cause));
         let Proposal { draft, follow, .. } = proposal;
         let provisional = follow.unknown || draft.resolved().is_none();
-        let (draft, change) = (Arc::new(draft), change.map(Arc::new));
+        let (draft, change) = (Arc::new(draft.pack()), change.map(Arc::new));
         Step { draft, assessment, change, refusals, provisional, intent, done, stale: follow.stale }
     }
 

@@ -13,13 +13,13 @@ pub fn fingerprint<'a>(
     let mut plan = key.hasher();
     for step in steps {
         let Some(change) = &step.change else { continue };
-        let mut hasher = key.hasher();
-        add_change(&mut hasher, change, Some(&step.draft));
+        let (draft, mut hasher) = (step.draft.open(), key.hasher());
+        add_change(&mut hasher, change, Some(&draft));
         hasher.text(step.assessment.package.as_deref().unwrap_or_default());
-        hasher.text(if step.draft.restart == Restart::No { "" } else { "restarts" });
+        hasher.text(if draft.restart == Restart::No { "" } else { "restarts" });
         match record {
-            Some(_) => hasher.body(&step.draft.body),
-            None => hasher.value(&step.draft.masks.blank(&step.draft.body)),
+            Some(_) => hasher.body(&draft.body),
+            None => hasher.value(&draft.masks.blank(&draft.body)),
         };
         plan.digest(hasher.finish());
     }

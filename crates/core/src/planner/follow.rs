@@ -33,7 +33,7 @@ pub(super) struct Follow {
 /// Whether following is done by a token on the object's pods.
 fn restarts_pods(object: &Object) -> bool {
     let reruns = matches!(object.policy.update, Update::Replace | Update::ReplaceIfNeeded);
-    let is_custom = object.id.is_custom() && pods::template_path(&object.id, &object.body).is_some();
+    let is_custom = object.id.is_custom() && pods::template_path(&object.id, &object.body.open()).is_some();
     (pods::rolls(&object.id) || (object.id.runs_once() && reruns) || is_custom)
         && !object.policy.never_restart
         && object.policy.update != Update::Skip
@@ -125,7 +125,7 @@ impl Planner {
         let on_pods = restarts_pods(object);
         if on_pods {
             let Some(live) = live else { return };
-            let path = pods::token_path(&object.id, &object.body).unwrap_or_default();
+            let path = pods::token_path(&object.id, &object.body.open()).unwrap_or_default();
             let live_token = path.get(live).and_then(Value::as_str).and_then(|token| token.parse().ok());
             if !follow.before.restarting {
                 follow.before =

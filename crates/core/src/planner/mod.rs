@@ -32,7 +32,7 @@ pub use versions::{version_base, version_number};
 use crate::graph::Graph;
 use crate::record::Following;
 use crate::{
-    Assessment, Change, Digest, Draft, Fault, Masks, Member, ObjectId, Outputs, Policy, Problem, Record, Side,
+    Assessment, Change, Digest, Draft, Fault, Masks, Member, ObjectId, Outputs, Packed, Policy, Problem, Record, Side,
 };
 use facts::Facts;
 use follow::Follow;
@@ -82,7 +82,7 @@ pub struct Proposal {
 #[derive(Clone)]
 pub struct Step {
     /// What the object should be.
-    pub draft: Arc<Draft>,
+    pub draft: Arc<Draft<Packed>>,
     /// What the target found.
     pub assessment: Assessment,
     /// `None` if the object needs no write.
@@ -140,13 +140,14 @@ impl Planner {
     pub fn propose(&mut self, node: usize, observed: &dyn Observed, stale: &[usize]) -> Result<Proposal, Vec<Fault>> {
         let graph = Arc::clone(&self.graph);
         let object = &graph.objects[node];
-        let source = self.next.keep(&object.id, &object.body, &[]);
+        let body = object.body.open();
+        let source = self.next.keep(&object.id, &body, &[]);
         let latest = object.versioned.then(|| self.latest_version(&object.id, observed)).flatten();
         let predecessor =
             if object.versioned { latest.as_ref().map(|(_, id)| id.clone()) } else { Some(object.id.clone()) };
         let prior = predecessor.as_ref().and_then(|id| self.record.prior(id));
 
-        let (mut draft, derived) = self.render(object, source, prior, observed)?;
+        let (mut draft, derived) = self.render(object, body, source, prior, observed)?;
         let unseen = Following::default();
         let live = || observed.object(predecessor.as_ref()?);
         let follow = self.follow(object, prior.map_or(&unseen, |prior| &prior.member.following), live, stale);
@@ -167,7 +168,8 @@ impl Planner {
     /// The draft with which to look at an object that the app does not own, if anything needs it.
     pub fn watched(&self, node: usize, observed: &dyn Observed) -> Result<Draft, Vec<Fault>> {
         let object = &self.graph.objects[node];
-        let (draft, _) = self.render(object, self.record.key.digest(&Value::Null), None, observed)?;
+        let (draft, _) =
+            self.render(object, object.body.open(), self.record.key.digest(&Value::Null), None, observed)?;
         Ok(Draft { referenced: true, ..draft })
     }
 

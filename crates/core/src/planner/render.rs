@@ -12,7 +12,7 @@ use crate::draft::UNKNOWN;
 use crate::graph::{Object, Template};
 use crate::policy::Update;
 use crate::reference::Part;
-use crate::{Digest, Draft, Fault, FieldPath, Gap, Prior, Side, pods};
+use crate::{Body, Digest, Draft, Fault, FieldPath, Gap, Prior, Side, pods};
 
 pub(super) const NONCE: &str = "kapp.k14s.io/nonce";
 
@@ -30,6 +30,7 @@ impl Planner {
     pub(super) fn render(
         &self,
         object: &Object,
+        body: Body,
         source: Digest,
         prior: Option<Prior<'_>>,
         observed: &dyn Observed,
@@ -37,7 +38,7 @@ impl Planner {
         let mut draft = Draft {
             directory: object.origin.directory.clone(),
             referenced: !object.read.is_empty() || (object.followed && object.side == Side::Aws),
-            ..Draft::new(object.id.clone(), object.body.clone(), Arc::clone(&object.policy))
+            ..Draft::new(object.id.clone(), body, Arc::clone(&object.policy))
         };
         let (mut derived, mut faults) = (Vec::new(), Vec::new());
         for template in &object.templates {
@@ -96,6 +97,6 @@ impl Planner {
 fn pinned(object: &Object, source: Digest, prior: Option<Prior<'_>>, observed: &dyn Observed) -> Option<Value> {
     let keeps = object.id.runs_once() && object.policy.update == Update::InPlace && !object.versioned_names.is_empty();
     let prior = prior.filter(|prior| keeps && prior.member.source == source && !object.versioned)?;
-    let cleans_itself_up = pods::cleans_itself_up(&object.id, &object.body) && prior.member.uid.is_some();
+    let cleans_itself_up = pods::cleans_itself_up(&object.id, &object.body.open()) && prior.member.uid.is_some();
     (cleans_itself_up || observed.object(prior.id).is_some()).then(|| prior.applied())
 }

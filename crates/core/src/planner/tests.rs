@@ -48,7 +48,7 @@ impl App {
 
     fn apply(&mut self, manifests: &[Value]) -> Vec<Change> {
         let declared = |body: &Value| {
-            let document = Document { body: body.clone(), origin: Origin::default() };
+            let document = Document { body: crate::Packed::of(body), origin: Origin::default() };
             Declared { id: document.id("n"), side: Side::Cluster, document }
         };
         let declared = manifests.iter().map(declared).collect();

@@ -40,6 +40,11 @@ impl Masks {
         self.of_kind.iter().chain(&self.own)
     }
 
+    /// Whether a linked manifest can have a masked value. Other tools' copies of it are only ever live.
+    pub(super) fn reach_manifest(&self) -> bool {
+        self.paths().any(|path| !OF_OTHERS.contains(path))
+    }
+
     /// Whether `value`, which is a part of `root`, is masked.
     pub(crate) fn hides(&self, root: &Value, value: &Value) -> bool {
         self.values(root).any(|masked| std::ptr::eq(masked, value))

@@ -8,6 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use super::Masks;
+use crate::Draft;
 use crate::path::scalar_text;
 
 /// The secrets of one run. Scrubbing costs as much as the text is long, however many they are.
@@ -25,6 +26,13 @@ impl Scrubber {
     /// Learns the masked values of one object.
     pub fn learn(&mut self, masks: &Masks, body: &Value) {
         self.unspelled.extend(masks.values(body).filter_map(scalar_text));
+    }
+
+    /// Learns those of a manifest, which stays unparsed if it cannot have any.
+    pub fn learn_draft(&mut self, draft: &Draft) {
+        if draft.masks.reach_manifest() {
+            self.learn(&draft.masks, &draft.body);
+        }
     }
 
     /// `text` without any learnt value: raw, base64, escaped, or one line at a time.

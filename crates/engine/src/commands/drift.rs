@@ -84,7 +84,7 @@ impl App {
         let assess = async |prior: Prior<'r>, node: Option<usize>| {
             let object = node.map(|node| &graph.objects[node]);
             let unrendered = object.filter(|_| prior.member.applied == prior.member.source && !prior.id.is_secret());
-            let body = unrendered.map_or_else(|| prior.applied().into(), |object| object.body.clone());
+            let body = unrendered.map_or_else(|| prior.applied().into(), |object| object.body.open());
             let mut draft = Draft::recorded(prior, body, object.map(|it| Arc::clone(&it.policy)).unwrap_or_default());
             if self.settings.show_secrets {
                 draft.masks = Masks::default();

@@ -10,7 +10,8 @@ use trueup_core::planner::Observed as _;
 use trueup_core::record::Revision;
 use trueup_core::secret::unseal;
 use trueup_core::{
-    Document, Fault, FieldPath, LAMBDA_GROUP, ObjectId, Origin, Prior, Problem, Problems, Record, Side, pods,
+    Document, Fault, FieldPath, Head, LAMBDA_GROUP, ObjectId, Origin, Packed, Prior, Problem, Problems, Record, Side,
+    pods,
 };
 
 use crate::plan::{Basis, Input};
@@ -37,7 +38,8 @@ impl App {
         let secrets = self.live_secrets(&record, &targets).await?;
         let (bodies, notes) = manifests(&record, &revision, secrets)?;
 
-        let documents = bodies.into_iter().map(|body| Document { body, origin: Origin::default() }).collect();
+        let documents =
+            bodies.into_iter().map(|body| Document { body: Packed::of(&body), origin: Origin::default() }).collect();
         let in_cluster =
             record.priors().any(|prior| prior.id.group == LAMBDA_GROUP && prior.member.side == Side::Cluster);
         let graph = Input::new(documents, in_cluster || self.settings.lambda_in_cluster)?.link(self, &targets).await?;
@@ -77,7 +79,7 @@ fn manifests(
     revision: &Revision,
     mut secrets: Secrets<'_>,
 ) -> Result<(Vec<Value>, Vec<String>), Problems> {
-    let id_of = |body: &Value| Document { body: body.clone(), origin: Origin::default() }.id(&record.app.namespace);
+    let id_of = |body: &Value| Head::of(body).id(&record.app.namespace);
     let (mut bodies, mut notes, mut problems) = (Vec::new(), Vec::new(), Problems::default());
     let mut as_they_are = BTreeMap::new();
     for body in revision.sources.iter().map(|digest| record.manifest(*digest)) {

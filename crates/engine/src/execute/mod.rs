@@ -8,7 +8,7 @@ mod wait;
 mod write;
 
 use tokio_util::sync::CancellationToken;
-use trueup_core::{Action, Fault, ObjectId, Problems, Side};
+use trueup_core::{Action, Draft, Fault, ObjectId, Problems, Side};
 
 pub(crate) use ledger::Ledger;
 pub(crate) use remove::Removal;
@@ -32,7 +32,8 @@ impl App {
     /// Creates the app's namespace, which has to exist before the lock and the record can.
     pub(crate) async fn create_home(&self, prepared: &Prepared, run: &Run, node: usize) -> Result<(), Problems> {
         let step = prepared.steps[node].as_ref();
-        let Some((step, draft)) = step.and_then(|step| Some((step, step.draft.resolved()?))) else {
+        let draft = step.map(|step| step.draft.open());
+        let Some((step, draft)) = step.zip(draft.as_ref().and_then(Draft::resolved)) else {
             return Err(prepared.graph.objects[node]
                 .problem(Fault::new("it is created first, so it cannot wait for a value"))
                 .into());

@@ -31,7 +31,7 @@ impl Prepared {
 
     fn rules(&self) -> Vec<Digest> {
         let id = ObjectId::new("kapp.k14s.io", "Config", "", "");
-        self.graph.configs.iter().map(|config| locked(&self.planner).next.keep(&id, config, &[])).collect()
+        self.graph.configs.iter().map(|config| locked(&self.planner).next.keep(&id, &config.open(), &[])).collect()
     }
 
     /// The record that lets the next run finish this one, wherever it is killed.
@@ -68,7 +68,8 @@ impl Prepared {
         let mut sources = planner.next.rules.clone();
         for (object, step) in self.graph.objects.iter().zip(&self.steps).filter(|(object, _)| !object.outside) {
             sources.push(
-                step.as_ref().map_or_else(|| planner.next.keep(&object.id, &object.body, &[]), |step| step.done.source),
+                step.as_ref()
+                    .map_or_else(|| planner.next.keep(&object.id, &object.body.open(), &[]), |step| step.done.source),
             );
         }
         sources.dedup();

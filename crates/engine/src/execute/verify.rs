@@ -28,8 +28,8 @@ pub(super) async fn read_back(writes: &Writes<'_>, exodus: &Exodus) {
         return writes.ledger.fail(fault.leading_to("the result could not be read back"));
     }
     let next = locked(planner).next.clone();
-    let check = async |node: usize, draft: &Draft| {
-        let assessed = targets.assess(&run, side(node), draft, next.prior(&draft.id)).await;
+    let check = async |node: usize, draft: Draft| {
+        let assessed = targets.assess(&run, side(node), &draft, next.prior(&draft.id)).await;
         match assessed.and_then(|assessment| shortfall(&assessment).map_or(Ok(assessment), Err)) {
             Ok(assessment) => assessment.receipt.filter(|_| !assessment.reclaim),
             Err(fault) => {
@@ -42,7 +42,7 @@ pub(super) async fn read_back(writes: &Writes<'_>, exodus: &Exodus) {
             }
         }
     };
-    let receipts = each(&written, |(node, draft)| check(*node, draft)).await;
+    let receipts = each(&written, |(node, draft)| check(*node, draft.open())).await;
     // Or each member would be copied to be amended.
     drop(next);
     for (draft, receipt) in written.values().zip(receipts).filter(|(_, receipt)| receipt.is_some()) {

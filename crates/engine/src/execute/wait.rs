@@ -45,11 +45,11 @@ impl Writes<'_> {
         if may_go_on && !self.is_awaited(wait_task(node), *self.failures.borrow()) {
             return Ok(());
         }
-        let draft = written.as_ref().unwrap_or(&step.draft);
+        let draft = Box::new(written.as_ref().unwrap_or(&step.draft).open());
         let target = targets.on(object.side)?;
         let ready = tokio::select! {
             biased;
-            ready = target.await_ready(run, draft, &fields) => ready,
+            ready = target.await_ready(run, &draft, &fields) => ready,
             () = self.until_pointless(wait_task(node)) => return Err(Problems::default()),
         };
         let outputs = ready.map_err(|fault| self.planning.failed(node, fault))?;

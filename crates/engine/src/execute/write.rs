@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use trueup_core::graph::Edge;
 use trueup_core::planner::Step;
 use trueup_core::record::Receipt;
-use trueup_core::{Action, Draft, Fault, Health, Member, Nature, Problems, pods};
+use trueup_core::{Action, Draft, Fault, Health, Member, Nature, Packed, Problems, pods};
 
 use super::Ledger;
 use crate::plan::Planning;
@@ -31,7 +31,7 @@ pub(super) struct Writes<'a> {
 pub(super) struct Progress {
     /// For each task that did not succeed, why those after it are skipped.
     pub(super) stopped: BTreeMap<usize, Arc<str>>,
-    pub(super) written: BTreeMap<usize, Arc<Draft>>,
+    pub(super) written: BTreeMap<usize, Arc<Draft<Packed>>>,
     unneeded: BTreeSet<usize>,
     /// The receipts of Jobs that have yet to succeed.
     pub(super) withheld: BTreeMap<usize, Receipt>,
@@ -66,7 +66,7 @@ impl<'a> Writes<'a> {
     }
 
     /// What was written and should still be there.
-    pub(super) fn written(&self) -> BTreeMap<usize, Arc<Draft>> {
+    pub(super) fn written(&self) -> BTreeMap<usize, Arc<Draft<Packed>>> {
         let Progress { written, withheld, .. } = &*locked(&self.progress);
         written
             .iter()
@@ -171,7 +171,8 @@ impl<'a> Writes<'a> {
         let action = step.change.as_ref().map(|change| change.action);
         let mut member = Arc::clone(&step.done);
         if action.is_some() || step.assessment.reclaim {
-            let draft = step.draft.resolved().ok_or_else(|| self.planning.failed(node, still_unknown(&step.draft)))?;
+            let draft = Box::new(step.draft.open());
+            let draft = draft.resolved().ok_or_else(|| self.planning.failed(node, still_unknown(&draft)))?;
             action.inspect(|action| run.emit(Event::Started(id.clone(), *action)));
             let target = targets.on(member.side)?;
             let write = target.write(run, action.unwrap_or(Action::Update), draft, record.prior(id), &step.assessment);
@@ -183,7 +184,11 @@ impl<'a> Writes<'a> {
             action.inspect(|action| self.ledger.done(id, *action));
         }
         let is_running = action.is_some() || step.assessment.health != Health::Ready;
-        if is_running && self.wait && !step.draft.policy.never_wait && pods::cleans_itself_up(id, &step.draft.body) {
+        if is_running
+            && self.wait
+            && !step.draft.policy.never_wait
+            && pods::cleans_itself_up(id, &step.draft.body.open())
+        {
             // Once such a Job is gone, its receipt says that it succeeded. So it gets one only when it has.
             locked(&self.progress)
                 .withheld

@@ -11,13 +11,13 @@ pub(super) fn hand_down(cluster: &[Document], resources: &mut [Document], defaul
     let path = FieldPath::annotation;
     let mut problems = Vec::new();
     for namespace in cluster.iter().filter(|document| document.group().is_empty() && document.kind() == "Namespace") {
-        let name = &namespace.body["metadata"]["name"];
-        let given = |key: &str| path(key).get(&namespace.body).filter(|value| !value.is_null() && *value != "");
+        let (name, body) = (&namespace.body.head().name, namespace.body.open());
+        let given = |key: &str| path(key).get(&body).filter(|value| !value.is_null() && *value != "");
         let mut inside: Vec<_> =
             resources.iter_mut().filter(|it| *name == it.id(default_namespace).namespace).collect();
         for (default, own) in NAMESPACE_DEFAULTS.into_iter().filter_map(|(key, own)| Some((given(key)?, path(own)))) {
-            for resource in inside.iter_mut().filter(|it| own.get(&it.body).is_none()) {
-                own.set(&mut resource.body, default.clone());
+            for resource in inside.iter_mut().filter(|it| own.get(&it.body.open()).is_none()) {
+                resource.body.edit(|body| own.set(body, default.clone()));
             }
         }
         for key in UNSUPPORTED.into_iter().filter(|key| !inside.is_empty() && given(key).is_some()) {

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
 use trueup_core::graph::Graph;
 use trueup_core::link::{Declared, Sources, link};
-use trueup_core::{Document, Fault, FieldPath, LAMBDA_GROUP, Problems, Side, group_of, kapp};
+use trueup_core::{Document, Fault, FieldPath, Head, LAMBDA_GROUP, Problems, Side, group_of, kapp};
 
 use crate::App;
 use crate::record::Uses;
@@ -24,7 +23,7 @@ impl Input {
     pub(crate) fn new(documents: Vec<Document>, lambda_in_cluster: bool) -> Result<Self, Problems> {
         let mut input = Self::default();
         for document in documents {
-            match (side_of(&document.body, lambda_in_cluster), unnamed(&document)) {
+            match (side_of(document.body.head(), lambda_in_cluster), unnamed(&document)) {
                 (None, _) => input.configs.push(document),
                 (_, Some(fault)) => input.problems.push(document.origin.problem(None, fault)),
                 (Some(Side::Aws), None) => input.aws.push(document),
@@ -80,9 +79,13 @@ impl Input {
 }
 
 /// Where a manifest goes. A kapp `Config` goes nowhere.
-pub(crate) fn side_of(body: &Value, lambda_in_cluster: bool) -> Option<Side> {
-    let is_for_aws = group_of(body["apiVersion"].as_str()?) == LAMBDA_GROUP && !lambda_in_cluster;
-    (!kapp::is_config(body)).then_some(if is_for_aws { Side::Aws } else { Side::Cluster })
+pub(crate) fn side_of(head: &Head, lambda_in_cluster: bool) -> Option<Side> {
+    let is_for_aws = group_of(&head.api_version) == LAMBDA_GROUP && !lambda_in_cluster;
+    (!head.api_version.is_empty() && !kapp::is_config(head)).then_some(if is_for_aws {
+        Side::Aws
+    } else {
+        Side::Cluster
+    })
 }
 
 fn no_objects() -> Fault {
@@ -90,11 +93,11 @@ fn no_objects() -> Fault {
 }
 
 fn unnamed(document: &Document) -> Option<Fault> {
-    let metadata = &document.body["metadata"];
+    let Head { name, namespace, .. } = document.body.head();
     // These would change which URL the name is sent to.
     let is_unusable = |name: &str| matches!(name, "." | "..") || name.contains(['/', '%']) && !name.contains("${");
-    let fault = match (&metadata["name"], &metadata["namespace"]) {
-        (name, _) if name.is_null() && metadata["generateName"].is_string() => {
+    let fault = match (name, namespace) {
+        (name, _) if name.is_null() && document.body.open()["metadata"]["generateName"].is_string() => {
             Fault::new("generateName is not supported: an object without a fixed name cannot be found again")
         }
         (name, _) if name.is_null() || *name == "" => {

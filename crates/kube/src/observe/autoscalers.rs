@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
-use trueup_core::{FieldPath, ObjectId};
+use trueup_core::{Body, FieldPath, ObjectId};
 use trueup_engine::{Memo, Run, locked};
 
 use crate::client::{ApiError, Call, unless_forbidden};
@@ -26,8 +26,8 @@ pub(crate) struct Autoscalers {
 }
 
 impl Autoscalers {
-    pub(crate) fn declare<'d>(&self, manifests: impl Iterator<Item = (ObjectId, &'d Value)>) {
-        *locked(&self.declared) = Some(manifests.map(|(id, body)| scaled_by(&id.namespace, body)).collect());
+    pub(crate) fn declare(&self, manifests: impl Iterator<Item = (ObjectId, Body)>) {
+        *locked(&self.declared) = Some(manifests.map(|(id, body)| scaled_by(&id.namespace, &body)).collect());
     }
 
     pub(crate) fn forget_live(&self) {

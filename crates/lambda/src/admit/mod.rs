@@ -7,7 +7,7 @@ mod refs;
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
-use trueup_core::{Document, Fault, FieldPath, LAMBDA_GROUP, ObjectId};
+use trueup_core::{Document, Fault, FieldPath, LAMBDA_GROUP, ObjectId, Packed};
 use trueup_engine::Admission;
 
 use self::links::Catalogue;
@@ -38,14 +38,15 @@ pub(crate) fn admit(
 ) -> Vec<Admission> {
     let mut admissions = vec![Admission::default(); documents.len()];
     let mut entries = Vec::new();
-    for (document, admission) in documents.iter_mut().zip(&mut admissions) {
+    let mut bodies: Vec<_> = documents.iter().map(|document| document.body.parse()).collect();
+    for ((document, body), admission) in documents.iter().zip(&mut bodies).zip(&mut admissions) {
         // What the record holds was admitted when it was applied.
         if document.origin.location.is_none() && document.origin.directory.is_none() {
-            admission.outside = refs::rewritten_to_outside(&document.body, namespace);
+            admission.outside = refs::rewritten_to_outside(body, namespace);
             continue;
         }
         match kind_of(document) {
-            Ok(kind) => entries.push(Entry { id: document.id(namespace), kind, body: &mut document.body, admission }),
+            Ok(kind) => entries.push(Entry { id: document.id(namespace), kind, body, admission }),
             Err(fault) => admission.faults.push(fault),
         }
     }
@@ -59,6 +60,7 @@ pub(crate) fn admit(
     refuse_duplicates(&mut entries, &catalogue);
     links::link(&mut entries, &catalogue);
     provisioned::refuse_doubles(&mut entries, &catalogue);
+    documents.iter_mut().zip(&bodies).for_each(|(document, body)| document.body = Packed::of(body));
     admissions
 }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use granit_parser::Event;
 use serde_json::{Map, Value};
-use trueup_core::{Fault, Problem};
+use trueup_core::{Fault, Packed, Problem};
 
 pub(crate) use anchors::AliasBudget;
 use anchors::Anchors;
@@ -145,6 +145,9 @@ impl Builder<'_> {
             let key = self.key(&event, depth + 1)?;
             if let Some(key) = key.as_ref().filter(|key| map.contains_key(*key) && !inherited.remove(*key)) {
                 self.note(Fault::new(format!("duplicate key {key:?}")));
+            }
+            if key.as_deref() == Some(Packed::RESERVED_KEY) {
+                self.note(Fault::new(format!("the key {} is reserved", Packed::RESERVED_KEY)));
             }
             if depth == 0 {
                 self.in_items = key.as_deref() == Some("items");

@@ -37,6 +37,11 @@ fn every_error_of_a_file_is_reported_at_once() {
 }
 
 #[test]
+fn a_key_that_would_be_read_back_as_something_else_is_refused() {
+    assert_refused(format!("{HEAD}v:\n  $serde_json::private::RawValue: '1'\n"), "5: the key $serde_json");
+}
+
+#[test]
 fn json_errors_have_lines_too() {
     let good = r#"{"apiVersion": "v1", "kind": "K"}"#;
     assert_refused(

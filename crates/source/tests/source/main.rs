@@ -24,7 +24,7 @@ fn read(content: impl AsRef<[u8]>) -> Result<Vec<Document>, Problems> {
 }
 
 fn bodies(documents: Vec<Document>) -> Vec<Value> {
-    documents.into_iter().map(|document| document.body).collect()
+    documents.into_iter().map(|document| document.body.parse()).collect()
 }
 
 /// A new folder that holds these files, written in this order.
