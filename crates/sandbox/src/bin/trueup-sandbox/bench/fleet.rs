@@ -7,7 +7,7 @@ use trueup_sandbox::Request;
 
 use super::Options;
 use super::measure::{Contender, Sample, in_turns};
-use super::rig::{KUBECTL, OBJECTS_PER_SERVICE, Rig, applies, fleet, lists};
+use super::rig::{KUBECTL, OBJECTS_PER_SERVICE, Rig, applies, fleet, on_each_kind};
 use super::table::Table;
 use crate::error::Result;
 
@@ -51,7 +51,7 @@ pub(super) fn run(trueup: &Path, options: &Options) -> Result<Table> {
     let unchanged: [Contender<'_>; _] = [
         (KUBECTL, &|_| kubectl("kubectl")),
         (HELM, &|_| helm("helm")),
-        (BARE, &|_| rig.bare(&lists("trueup"))),
+        (BARE, &|_| rig.bare(&on_each_kind("GET", "trueup"))),
         ("trueup apply", &|_| apply("trueup", 0)),
         ("trueup plan", &|_| rig.trueup(&format!("plan -f {FILE} -n trueup"), 0)),
         ("trueup drift", &|_| rig.trueup("drift -n trueup", 0)),

@@ -37,10 +37,10 @@ pub(super) fn median(runs: NonZeroUsize, sample: impl FnMut(usize) -> Result<Sam
 }
 
 /// A command's name, and how to measure the run of a given number.
-pub(super) type Contender<'a> = (&'a str, &'a dyn Fn(usize) -> Result<Sample>);
+pub(super) type Contender<'a> = (&'static str, &'a dyn Fn(usize) -> Result<Sample>);
 
 /// The [`median`] of each. They take turns, since a machine's speed drifts.
-pub(super) fn in_turns<'a>(runs: NonZeroUsize, contenders: &[Contender<'a>]) -> Result<Vec<(&'a str, Sample)>> {
+pub(super) fn in_turns(runs: NonZeroUsize, contenders: &[Contender<'_>]) -> Result<Vec<(&'static str, Sample)>> {
     let mut samples: Vec<_> = contenders.iter().map(|_| Vec::new()).collect();
     for run in 0..runs.get() {
         for ((_, sample), taken) in contenders.iter().zip(&mut samples) {

@@ -2,6 +2,7 @@
 
 mod controller;
 mod fleet;
+mod growth;
 mod lambda;
 mod measure;
 mod rig;
@@ -47,7 +48,9 @@ pub(crate) struct Options {
 enum Benchmark {
     /// Kubernetes objects, beside kubectl, Helm and the bare requests
     Fleet,
-    /// Ten times the fleet, a small app in a full cluster, and a slow network
+    /// Ten times the fleet, from first install to delete
+    Growth,
+    /// A small app in a full cluster, and a slow network
     Scale,
     /// Other shapes of app, from first install to delete, beside kubectl
     Shapes,
@@ -73,6 +76,7 @@ pub(crate) fn run(trueup: &Path, options: &Options) -> Result<()> {
     for benchmark in chosen {
         let table = match benchmark {
             Benchmark::Fleet => fleet::run(trueup, options)?.to_string(),
+            Benchmark::Growth => growth::run(trueup, options)?.to_string(),
             Benchmark::Scale => scale::run(trueup, options)?.to_string(),
             Benchmark::Shapes => shapes::run(trueup, options)?.to_string(),
             Benchmark::Functions => lambda::run(trueup, options, lambda::Shape::Bare)?.to_string(),

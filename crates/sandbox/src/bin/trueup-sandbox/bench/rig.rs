@@ -92,6 +92,11 @@ pub(super) fn fleet(services: usize, release: usize) -> String {
     (0..services).map(service).collect()
 }
 
+/// A [`fleet`] in which every object depends on `release`.
+pub(super) fn labelled(fleet: &str, release: usize) -> String {
+    fleet.replace("\nmetadata:\n", &format!("\nmetadata:\n  labels: {{release: v{release}}}\n"))
+}
+
 fn collection(manifest: &str, namespace: &str) -> String {
     let plural = value_of(manifest, "kind: ").to_lowercase() + "s";
     let root = if plural == "deployments" { "apis/apps" } else { "api" };
@@ -112,7 +117,7 @@ pub(super) fn applies(fleet: &str, namespace: &str) -> Vec<Request> {
     fleet.split("---\n").skip(1).map(apply).collect()
 }
 
-/// One LIST for each kind of a [`fleet`].
-pub(super) fn lists(namespace: &str) -> Vec<Request> {
-    SERVICE.split("---\n").skip(1).map(|manifest| Request::new("GET", &collection(manifest, namespace))).collect()
+/// One request to the collection of each kind of a [`fleet`].
+pub(super) fn on_each_kind(method: &str, namespace: &str) -> Vec<Request> {
+    SERVICE.split("---\n").skip(1).map(|manifest| Request::new(method, &collection(manifest, namespace))).collect()
 }

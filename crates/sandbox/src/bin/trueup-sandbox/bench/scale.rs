@@ -1,4 +1,4 @@
-//! How a run with nothing to change grows: with the app, with the rest of the cluster, and with distance.
+//! How a run with nothing to change grows with the rest of the cluster, and with distance.
 
 use std::path::Path;
 use std::time::Duration;
@@ -24,11 +24,12 @@ pub(super) fn run(trueup: &Path, options: &Options) -> Result<Table> {
     };
     let plan =
         |name: &str, options: &str| median(runs, |_| rig.trueup(&format!("plan -f {name} -n {name} {options}"), 0));
-    let [usual, tenfold] = [1, 10].map(|factor| format!("{} objects", factor * services * OBJECTS_PER_SERVICE));
+    let tenfold = format!("{} objects", 10 * services * OBJECTS_PER_SERVICE);
     let mut table = Table::new("trueup against itself".into(), &["requests"]);
 
     install("small", SMALL)?;
-    let (alone, first, unchanged) = (plan("small", "")?, install("usual", services)?, plan("usual", "")?);
+    let alone = plan("small", "")?;
+    install("usual", services)?;
     let proxy = Proxy::to_cluster(&rig.cluster);
     rig.shell.write("far", rig.cluster.kubeconfig(proxy.url(), "default"))?;
     let near = plan("usual", "--kubeconfig far")?;
@@ -41,8 +42,7 @@ pub(super) fn run(trueup: &Path, options: &Options) -> Result<Table> {
     }
     table.add("plan through a proxy", &distances);
 
-    table.add("first install", &[(&usual, first), (&tenfold, install("large", 10 * services)?)]);
-    table.add("plan", &[(&usual, unchanged), (&tenfold, plan("large", "")?)]);
+    install("large", 10 * services)?;
     let elsewhere = plan("small", "")?;
     rig.bare(&applies(&fleet(10 * services, 0).replace("service-", "other-"), "small"))?;
     let crowds = [("elsewhere", elsewhere), ("in its namespace", plan("small", "")?)];

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Options;
 use super::measure::median;
-use super::rig::{Rig, fleet};
+use super::rig::{Rig, fleet, labelled};
 use super::table::Table;
 use crate::error::Result;
 
@@ -113,7 +113,7 @@ fn many_namespaces(prefix: &str, release: usize) -> String {
 }
 
 fn all_changed(_: &str, release: usize) -> String {
-    fleet(200, 0).replace("\nmetadata:\n", &format!("\nmetadata:\n  labels: {{release: v{release}}}\n"))
+    labelled(&fleet(200, 0), release)
 }
 
 /// kubectl knows no versions, so it has less to do: it edits each ConfigMap, and no Deployment.
