@@ -27,6 +27,7 @@ const PART_LABEL: &str = "trueup.dev/record-part";
 const LOCK_LABEL: &str = "trueup.dev/lock";
 /// The names of the Secrets that hold the rest of the record, in order.
 const PARTS: &str = "trueup.dev/parts";
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 pub(crate) struct SecretStore {
     api: Arc<Api>,
@@ -70,8 +71,10 @@ impl SecretStore {
         Self { api, has_parts: AtomicBool::new(false) }
     }
 
-    async fn send(&self, method: Method, path: String, body: &Value) -> Result<Option<Value>, ApiError> {
-        let call = Call::with_json(method, path, body).query("fieldManager", MANAGER).urgent();
+    /// Returns the Secret without its data, or `None` if someone else's write came first.
+    async fn send(&self, method: Method, path: String, secret: Value) -> Result<Option<Value>, ApiError> {
+        let call = Call::with_json(method, path, &secret).query("fieldManager", MANAGER).accept(METADATA).urgent();
+        drop(secret);
         match self.api.send(&call).await {
             Err(error)
                 if error.code() == Some(409)
@@ -93,7 +96,7 @@ impl SecretStore {
             let digest = DigestKey::PUBLIC.hasher().text(&STANDARD.encode(bytes)).finish();
             let name = format!("trueup.part.{digest}.{}", app.name);
             self.has_parts.store(true, Ordering::Relaxed);
-            self.send(Method::POST, collection(&app.namespace), &secret(app, &name, PART_LABEL, bytes))
+            self.send(Method::POST, collection(&app.namespace), secret(app, &name, PART_LABEL, bytes))
                 .await
                 .map(|_| name)
         };
@@ -177,7 +180,7 @@ impl Store for SecretStore {
         } else {
             (Method::POST, collection(&app.namespace))
         };
-        let Some(written) = self.send(method, path, &head).await? else { return Ok(None) };
+        let Some(written) = self.send(method, path, head).await? else { return Ok(None) };
         if slot == Slot::Record && self.has_parts.load(Ordering::Relaxed) {
             // Parts that stay behind go with the next write.
             _ = self.remove_parts_but(app, &parts).await;

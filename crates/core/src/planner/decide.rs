@@ -27,6 +27,7 @@ impl Planner {
         let done = shared(done, Some(&intent));
         let cause = causes.first().map(|(cause, _)| cause).or(proposal.follow.causes.first()).copied();
         self.facts[proposal.node] = Some(self.facts(&proposal, &mut assessment, change.as_ref(), cause));
+        assessment.fields = Vec::new();
         let Proposal { draft, follow, .. } = proposal;
         let provisional = follow.unknown || draft.resolved().is_none();
         let (draft, change) = (Arc::new(draft.pack()), change.map(Arc::new));

@@ -83,7 +83,7 @@ pub struct Proposal {
 pub struct Step {
     /// What the object should be.
     pub draft: Arc<Draft<Packed>>,
-    /// What the target found.
+    /// What the target found, less the fields, which `change` has.
     pub assessment: Assessment,
     /// `None` if the object needs no write.
     pub change: Option<Arc<Change>>,
