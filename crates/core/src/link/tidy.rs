@@ -40,12 +40,26 @@ pub(super) fn tidy(id: &ObjectId, body: &mut Value) -> Vec<Fault> {
     if let Some(annotations) = metadata.get_mut("annotations").and_then(Value::as_object_mut) {
         COPY_ANNOTATIONS.iter().chain(&BOOKKEEPING).for_each(|key| _ = annotations.remove(*key));
     }
+    inherit_labels(id, body);
     if !id.is_secret() {
         return Vec::new();
     }
     let faults = ["data", "stringData"].iter().flat_map(|section| check_secret(body, section)).collect();
     fold_string_data(body);
     faults
+}
+
+/// The server gives these kinds their template's labels if they have none, and trueup's mark would keep it from that.
+fn inherit_labels(id: &ObjectId, body: &mut Value) {
+    let is_bare = |labels: &Value| labels.is_null() || labels.as_object().is_some_and(Map::is_empty);
+    if (id.is("batch", "Job") || id.is("", "ReplicationController"))
+        && is_bare(&body["metadata"]["labels"])
+        && let Some(mut labels) = body["spec"]["template"]["metadata"]["labels"].as_object().cloned()
+    {
+        // Any other value is a mistake, to be reported where it was written.
+        labels.retain(|_, value| value.is_string());
+        FieldPath::of("metadata.labels").set(body, labels.into());
+    }
 }
 
 /// The server would quote a bad value back, so it never gets one.

@@ -332,3 +332,15 @@ fn a_claim_grows_in_the_apply_that_lets_its_class_expand() {
     assert_eq!(world.live("PersistentVolumeClaim/data", "spec.resources.requests.storage"), "2Gi");
     world.assert_converged();
 }
+
+#[test]
+fn a_job_with_no_labels_gets_its_templates_as_under_kubectl() {
+    let world = World::kubernetes();
+    let team = |name| job(name).with("spec.template.metadata.labels", json!({"team": "a"}));
+    world.kube().create(team("by-hand"));
+    world.deploy(&[team("bare"), team("labelled").with("metadata.labels", json!({"own": "yes"}))]);
+    let teams = ["Job/by-hand", "Job/bare", "Job/labelled"].map(|job| world.live(job, "metadata.labels.team"));
+    assert_eq!(teams, [json!("a"), json!("a"), Value::Null]);
+    world.assert_converged();
+    world.drift().has_no_changes();
+}
