@@ -89,9 +89,5 @@ fn credentials(mut user: AuthInfo, cluster: &Cluster) -> Result<AuthInfo, Kubeco
     if let Some(plugin) = user.exec.as_mut().filter(|plugin| plugin.provide_cluster_info) {
         plugin.cluster = Some(cluster.try_into()?);
     }
-    // kube-rs would put the line break into the header. Any other file is left to it, since it follows rotation.
-    let token = user.token_file.as_ref().and_then(|path| std::fs::read_to_string(path).ok());
-    let trimmed = token.filter(|token| token.trim() != token).map(|token| token.trim().into());
-    user.token = user.token.or(trimmed);
     Ok(user)
 }

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use http::{HeaderValue, Request};
+use http::{HeaderName, HeaderValue};
 use kube::api::ApiResource;
-use kube::client::Body;
 use trueup_core::Fault;
 
-use crate::client::{Api, Discovered, Kinds};
+use crate::client::{Api, Discovered, Kinds, transport};
 use crate::{Cluster, KubeSettings};
 
 /// A cluster whose connections and discovery outlive a run.
@@ -36,13 +35,7 @@ impl SharedCluster {
     pub fn client_as(&self, namespace: &str, account: &str) -> Result<kube::Client, Fault> {
         let user = HeaderValue::try_from(format!("system:serviceaccount:{namespace}:{account}"))
             .map_err(|_| Fault::new(format!("{account:?} is not the name of a service account")))?;
-        let client = self.client();
-        let impersonating = tower::service_fn(move |mut request: Request<Body>| {
-            request.headers_mut().insert("impersonate-user", user.clone());
-            let client = client.clone();
-            async move { client.send(request).await }
-        });
-        Ok(kube::Client::new(impersonating, namespace))
+        Ok(transport::with_header(self.client(), HeaderName::from_static("impersonate-user"), move || user.clone()))
     }
 
     /// The cluster for one run, every request of which goes through `client`.

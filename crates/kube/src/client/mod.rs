@@ -7,6 +7,7 @@ mod error;
 mod kinds;
 pub(crate) mod proxy;
 mod resource;
+mod token_file;
 pub(crate) mod transport;
 
 pub(crate) use api::{Api, Reply};

@@ -56,6 +56,24 @@ fn credentials_may_be_in_files_that_end_in_a_newline() {
 }
 
 #[test]
+fn a_token_file_wins_over_a_token_unless_it_is_missing() {
+    let world = World::kubernetes();
+    let config = kubeconfig(&world).with("users[0].user.tokenFile", "token");
+    let list_as_kubectl_would = |config: &Value| {
+        world.write_bytes("kubeconfig", config.to_string());
+        world.kubectl("get configmaps");
+        world.run("list").succeeds();
+    };
+    list_as_kubectl_would(&config);
+    world.write_bytes("token", at(&config, "users[0].user.token").as_str().unwrap());
+    list_as_kubectl_would(&config.clone().with("users[0].user.token", "expired"));
+
+    world.write_bytes("token", "\n");
+    world.write_bytes("kubeconfig", config.without("users[0].user.token").to_string());
+    world.run("list").fails().says("the token file").says("is empty");
+}
+
+#[test]
 fn an_empty_current_context_gives_way_to_the_next_files() {
     let world = World::kubernetes();
     world.write("first", "apiVersion: v1\nkind: Config\ncurrent-context: \"\"\n");
