@@ -7,7 +7,6 @@ use serde_json::Value;
 use trueup_core::ObjectId;
 use trueup_engine::{Target as _, locked};
 
-use crate::claims::class_of;
 use crate::client::Status;
 use crate::target::KubeTarget;
 
@@ -36,6 +35,12 @@ impl Gates {
         let name = class["metadata"]["name"].as_str().filter(|_| class["allowVolumeExpansion"] == true);
         name.into_iter().for_each(|name| self.open(Gate::Expansion(name.into())));
     }
+}
+
+/// The StorageClass of a claim, if it has one.
+pub(crate) fn class_of(claim: &Value) -> Option<ObjectId> {
+    let name = claim["spec"]["storageClassName"].as_str().filter(|name| !name.is_empty())?;
+    Some(ObjectId::new("storage.k8s.io", "StorageClass", "", name))
 }
 
 impl KubeTarget {

@@ -2,7 +2,6 @@
 //!
 //! Users' objects stay JSON throughout, since typed structs would drop the fields that they do not know.
 
-mod claims;
 mod client;
 mod cluster;
 mod compare;

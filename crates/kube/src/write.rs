@@ -7,13 +7,14 @@ use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, sleep};
 use trueup_core::policy::Update;
 use trueup_core::{Action, Assessment, Draft, Fault, FieldPath, Outputs, Owner, Prior, Resolved, pods};
-use trueup_engine::{Run, Written, locked};
+use trueup_engine::{Run, Target as _, Written, locked};
 
 use crate::client::{ApiError, Call, Resource};
 use crate::compare::{PackedEdit, Rebuild, Receipt, new_body};
 use crate::gates::Gate;
 use crate::managers::Held;
 use crate::mark;
+use crate::ready::Superseded;
 use crate::target::KubeTarget;
 
 /// How long a write is tried while a webhook, or a CRD or account that was only just made, is not there yet.
@@ -43,7 +44,11 @@ impl KubeTarget {
                 edited((self.label(run, &draft, &resource, &live.uid).await?, false))
             }
             (Action::Update | Action::Adopt, Some(live)) => {
-                edited(self.update(run, &draft, prior, &live.uid, assessment).await?)
+                let pod = draft.id.is("", "Pod").then(|| self.peek(&draft.id)).flatten();
+                let (held, autoscaled) = self.update(run, &draft, prior, &live.uid, assessment).await?;
+                let superseded = pod.map(|before| (draft.id.clone(), Superseded::between(&before, &held.value)));
+                locked(&self.superseded).extend(superseded);
+                edited((held, autoscaled))
             }
             (_, live) => {
                 let rebuild = assessment.memo.as_ref().and_then(|memo| memo.downcast_ref::<Rebuild>());

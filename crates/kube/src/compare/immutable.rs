@@ -45,10 +45,6 @@ const MUTABLE_IN_STATEFUL_SET: [&str; 7] = [
     "spec.minReadySeconds",
 ];
 
-/// The kubelet stops watching immutable config, and keeps its copy while any pod on the node names it.
-const CACHED_BY_NODES: &str = "nodes cache immutable config by name, so restarted pods may still get the old data: \
-                               trueup.dev/versioned gives each content a name of its own";
-
 /// The object that takes the old one's place.
 pub(crate) struct Rebuild {
     pub(crate) body: Value,
@@ -113,9 +109,7 @@ impl KubeTarget {
         self.ensure_obtainable(&draft.id, resource, &live.value, &body).await?;
         if !run.scrutiny().from_record {
             self.ensure_unused(&draft.id, &live.value).await?;
-            if draft.id.is_config() && live.value["immutable"] == true {
-                self.warn_once(run, &draft.id, CACHED_BY_NODES);
-            }
+            self.ensure_uncached(run, draft, &live.value).await?;
         }
         if assessment.fields.is_empty() {
             assessment.fields = self.replaced_fields(case, &body, &edit.body, dropped).await;

@@ -3,6 +3,7 @@
 mod create;
 mod dry_run;
 mod extras;
+mod holders;
 mod immutable;
 mod merge;
 mod obstacles;

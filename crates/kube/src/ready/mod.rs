@@ -1,5 +1,6 @@
 //! Waiting for objects to be ready, with one watch a kind.
 
+mod containers;
 mod explain;
 mod goal;
 mod health;
@@ -9,12 +10,13 @@ use serde_json::Value;
 use trueup_core::{Draft, Fault, FieldPath, Health, ObjectId};
 use trueup_engine::{Run, Target as _, locked};
 
+pub(crate) use containers::Superseded;
 pub use health::health;
 pub(crate) use health::{SPEC_FOR_HEALTH, as_declared};
 pub(crate) use watch::Watches;
 
-use crate::claims::class_of;
 use crate::client::ApiError;
+use crate::gates::class_of;
 use crate::managers::Held;
 use crate::target::KubeTarget;
 use goal::Goal;
@@ -25,7 +27,8 @@ impl KubeTarget {
     pub(crate) async fn until_ready(&self, run: &Run, draft: &Draft, fields: &[FieldPath]) -> Result<(), ApiError> {
         let (id, resource) = (&draft.id, self.resource_of(draft)?);
         let start = |held: Held| {
-            let goal = Goal::new(draft, fields, &held.value);
+            let superseded = locked(&self.superseded).get(id).cloned().unwrap_or_default();
+            let goal = Goal::new(draft, fields, &held.value, superseded);
             (goal.judge(&held.value), goal)
         };
         let Some((mut state, goal)) = self.current(id, &resource.api_version).await?.map(start) else { return Ok(()) };

@@ -198,6 +198,22 @@ fn immutable_config_is_better_versioned_than_replaced() {
 }
 
 #[test]
+fn immutable_config_that_a_node_has_cached_is_not_replaced() {
+    let world = World::kubernetes();
+    world.deploy(&[replaceable(config_map("fixed", "first").with("immutable", true))]);
+    let user = pod("user").with("spec.nodeName", "node-1");
+    world.kube().create(user.with("spec.containers[0].envFrom", json!([{"configMapRef": {"name": "fixed"}}])));
+    world.edit("first", "second");
+    world.clear_requests();
+    world.run("apply").fails().says("Pod").says("/user uses it").says("trueup.dev/versioned");
+    world.assert_no_writes();
+
+    world.kube().set_status("Pod", "user", json!({"phase": "Succeeded"}));
+    world.apply();
+    assert_eq!(world.live("ConfigMap/fixed", "data.key"), "second");
+}
+
+#[test]
 fn a_bound_volume_is_not_replaced() {
     let world = World::kubernetes();
     world.deploy(&[replaceable(volume("$APP")), claim_on("$APP")]);

@@ -162,3 +162,29 @@ fn a_pod_is_ready_only_for_its_current_generation() {
     world.kube().set_status("Pod", "web", json!({"observedGeneration": 2}));
     run.wait().succeeds();
 }
+
+#[test]
+fn a_pod_is_not_ready_on_the_container_of_its_old_image() {
+    let world = World::kubernetes();
+    let runs = |id: &str, image: &str| {
+        let container = json!({"name": "app", "containerID": id, "image": image, "imageID": "", "ready": true});
+        let container = container.with("restartCount", 0).with("state.running", json!({}));
+        world.kube().set_status("Pod", "web", json!({"containerStatuses": [container]}));
+    };
+    world.deploy(&[pod("web").with("spec.restartPolicy", "Always").annotated("note", "first")]);
+    world.kube().start_pods();
+    runs("cri://1", "docker.io/library/app:1");
+    world.edit("app:1", "app:2");
+    world.waiting("apply --timeout 1s").run().fails().says("its container app still runs the old image");
+    // The kubelet never acted, and so has nothing to restart.
+    world.edit("app:2", "app:1");
+    world.waiting("apply --timeout 20s").run().succeeds();
+
+    world.edit("app:1", "app:3");
+    let mut run = world.waiting("apply").spawn();
+    run.wait_for_output("still runs the old image");
+    runs("cri://2", "docker.io/library/app:another-tag-of-3");
+    run.wait().succeeds();
+    world.edit("first", "second");
+    world.waiting("apply --timeout 20s").run().succeeds();
+}
