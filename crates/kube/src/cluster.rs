@@ -61,7 +61,12 @@ impl Cluster {
         let server =
             config.cluster_url.authority().map(|at| at.as_str().rsplit('@').next().unwrap_or_default().to_owned());
         let impersonates = config.auth_info.impersonate.is_some();
-        let plugin = config.auth_info.exec.as_ref().and_then(|exec| exec.command.clone());
+        let plugin = config
+            .auth_info
+            .exec
+            .as_ref()
+            .filter(|_| config.auth_info.token_file.is_none())
+            .and_then(|exec| exec.command.clone());
         let client = transport::client(config).map_err(|error| {
             let hint = plugin.map(|it| {
                 format!("the kubeconfig gets its credentials from {it}: check that it is installed and logged in")

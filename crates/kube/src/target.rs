@@ -22,7 +22,7 @@ use crate::dependents::Dependents;
 use crate::gates::Gates;
 use crate::managers::Held;
 use crate::observe::{Autoscalers, Snapshot};
-use crate::ready::{Superseded, Watches};
+use crate::ready::{OldContainer, Watches};
 
 /// Objects that are written or deleted at one time. It keeps a large run from holding them all parsed at once.
 const TURNS: usize = 64;
@@ -36,8 +36,8 @@ pub(crate) struct KubeTarget {
     pub(crate) contents: Contents,
     pub(crate) gates: Gates,
     pub(crate) watches: Mutex<Watches>,
-    /// By Pod.
-    pub(crate) superseded: Mutex<BTreeMap<ObjectId, Superseded>>,
+    /// By Pod: from its receipt, or from this run's write.
+    pub(crate) old_containers: Mutex<BTreeMap<ObjectId, OldContainer>>,
     pub(crate) shapes: Mutex<Shapes>,
     pub(crate) turns: Semaphore,
     /// Apart from `turns`, so that no delete waits behind other looks while its own grows old.
@@ -49,7 +49,7 @@ pub(crate) struct KubeTarget {
 
 impl KubeTarget {
     pub(crate) fn new(api: Arc<Api>, kinds: Kinds, origin: &str) -> Self {
-        let (snapshot, autoscalers, dependents, contents, gates, watches, superseded, shapes, explanations, warned) =
+        let (snapshot, autoscalers, dependents, contents, gates, watches, old_containers, shapes, explanations, warned) =
             Default::default();
         let (turns, inspections, origin) = (Semaphore::new(TURNS), Semaphore::new(TURNS), origin.into());
         Self {
@@ -61,7 +61,7 @@ impl KubeTarget {
             contents,
             gates,
             watches,
-            superseded,
+            old_containers,
             shapes,
             turns,
             inspections,

@@ -14,7 +14,7 @@ use crate::compare::{PackedEdit, Rebuild, Receipt, new_body};
 use crate::gates::Gate;
 use crate::managers::Held;
 use crate::mark;
-use crate::ready::Superseded;
+use crate::ready::OldContainer;
 use crate::target::KubeTarget;
 
 /// How long a write is tried while a webhook, or a CRD or account that was only just made, is not there yet.
@@ -37,7 +37,8 @@ impl KubeTarget {
     ) -> Result<Written, ApiError> {
         let resource = self.resource_of(&draft)?;
         let edited = |(held, autoscaled): (Held, bool)| {
-            (Receipt { autoscaled, ..Receipt::new(run, &draft, &draft.body, &held) }, held)
+            let old_container = locked(&self.old_containers).get(&draft.id).copied();
+            (Receipt { autoscaled, old_container, ..Receipt::new(run, &draft, &draft.body, &held) }, held)
         };
         let (receipt, held) = match (action, &assessment.live) {
             (Action::Update | Action::Adopt, Some(live)) if draft.policy.update == Update::Skip => {
@@ -46,8 +47,8 @@ impl KubeTarget {
             (Action::Update | Action::Adopt, Some(live)) => {
                 let pod = draft.id.is("", "Pod").then(|| self.peek(&draft.id)).flatten();
                 let (held, autoscaled) = self.update(run, &draft, prior, &live.uid, assessment).await?;
-                let superseded = pod.map(|before| (draft.id.clone(), Superseded::between(&before, &held.value)));
-                locked(&self.superseded).extend(superseded);
+                let old = pod.and_then(|before| OldContainer::left_by(&before, &held.value));
+                locked(&self.old_containers).extend(old.map(|old| (draft.id.clone(), old)));
                 edited((held, autoscaled))
             }
             (_, live) => {

@@ -23,7 +23,7 @@ pub fn load(inputs: &[PathBuf]) -> Result<Vec<Document>, Problems> {
     load_watched(inputs, &|_| {})
 }
 
-/// As [`load`], and shows `watcher` which object each document is as soon as it is parsed, from any thread and before any check.
+/// As [`load`], and shows `watcher` each document's head once it is parsed, from any thread and before any check.
 ///
 /// That lets a caller start connecting to a server while the rest is read.
 pub fn load_watched(inputs: &[PathBuf], watcher: &(dyn Fn(&Head) + Sync)) -> Result<Vec<Document>, Problems> {

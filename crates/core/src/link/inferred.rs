@@ -15,6 +15,8 @@ use crate::{FieldPath, ObjectId, Side};
 impl Linker {
     /// Fields that hold another object's name.
     pub(super) fn link_names(&mut self, config: &Config) {
+        // Many objects may name one, which is then parsed once.
+        let mut named = HashMap::new();
         for node in 0..self.objects.len() {
             let (id, body) = (self.objects[node].id.clone(), self.objects[node].body.open());
             for mention in take(&mut self.clues[node].mentions) {
@@ -22,7 +24,10 @@ impl Linker {
             }
             for field in config.name_fields(&id, &body) {
                 let namespace = field.holder["namespace"].as_str().unwrap_or(&id.namespace);
-                let fits = |from: &usize| field.may_name(&self.objects[*from].id, &self.objects[*from].body.open());
+                let fits = |from: &usize| {
+                    let target = &self.objects[*from];
+                    field.may_name(&target.id, named.entry(*from).or_insert_with(|| target.body.parse()))
+                };
                 let found = self.index.named(namespace, field.name).find(fits);
                 if let Some(from) = found.filter(|from| *from != node && self.objects[*from].versioned) {
                     self.link_name(from, node, field.path);

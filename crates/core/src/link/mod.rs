@@ -117,6 +117,7 @@ fn read_objects(
         }
         faults.extend(tidy::tidy(&id, &mut body));
         faults.extend(config.shape(&id, &mut body, &mut policy).err());
+        tidy::inherit_labels(&id, &mut body, &policy);
         faults.into_iter().for_each(|fault| problems.push(origin.problem(Some(&id), fault)));
         if let Some(first) = objects.last().filter(|first| first.id == id) {
             if first.body.parse() != body {

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value};
 
 use crate::secret::{COPY_ANNOTATIONS, sealed_digest};
-use crate::{Fault, FieldPath, ObjectId, pods, reference};
+use crate::{Fault, FieldPath, ObjectId, Policy, pods, reference};
 
 /// What a server fills in, which manifests exported from one still carry.
 const SERVER_METADATA: [&str; 8] = [
@@ -40,7 +40,6 @@ pub(super) fn tidy(id: &ObjectId, body: &mut Value) -> Vec<Fault> {
     if let Some(annotations) = metadata.get_mut("annotations").and_then(Value::as_object_mut) {
         COPY_ANNOTATIONS.iter().chain(&BOOKKEEPING).for_each(|key| _ = annotations.remove(*key));
     }
-    inherit_labels(id, body);
     if !id.is_secret() {
         return Vec::new();
     }
@@ -50,14 +49,17 @@ pub(super) fn tidy(id: &ObjectId, body: &mut Value) -> Vec<Fault> {
 }
 
 /// The server gives these kinds their template's labels if they have none, and trueup's mark would keep it from that.
-fn inherit_labels(id: &ObjectId, body: &mut Value) {
+pub(super) fn inherit_labels(id: &ObjectId, body: &mut Value, policy: &Policy) {
+    let of_template = || FieldPath::of("spec.template.metadata.labels");
     let is_bare = |labels: &Value| labels.is_null() || labels.as_object().is_some_and(Map::is_empty);
     if (id.is("batch", "Job") || id.is("", "ReplicationController"))
         && is_bare(&body["metadata"]["labels"])
-        && let Some(mut labels) = body["spec"]["template"]["metadata"]["labels"].as_object().cloned()
+        && let Some(mut labels) = of_template().get(body).and_then(Value::as_object).cloned()
     {
-        // Any other value is a mistake, to be reported where it was written.
-        labels.retain(|_, value| value.is_string());
+        // A copy would be neither ignored nor masked, and a mistake is to be reported where it was written.
+        let is_apart =
+            |key: &str| policy.ignore.iter().chain(&policy.secret).any(|it| it.overlaps(&of_template().key(key)));
+        labels.retain(|key, value| value.is_string() && !is_apart(key));
         FieldPath::of("metadata.labels").set(body, labels.into());
     }
 }

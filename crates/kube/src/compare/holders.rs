@@ -1,6 +1,7 @@
 //! What keeps an object from being replaced: a pod or a claim that holds on to the old one.
 
 use serde_json::Value;
+use trueup_core::planner::content_digest;
 use trueup_core::policy::Update;
 use trueup_core::{Draft, Fault, ObjectId, pods};
 use trueup_engine::Run;
@@ -25,13 +26,14 @@ impl KubeTarget {
 
     /// The kubelet stops watching immutable config, and keeps its copy while any pod on the node names it.
     pub(super) async fn ensure_uncached(&self, run: &Run, draft: &Draft, live: &Value) -> Result<(), ApiError> {
-        if !draft.id.is_config() || live["immutable"] != true {
+        let content = |object: &Value| (content_digest(&run.key, &draft.id, object), object["immutable"] == true);
+        if !draft.id.is_config() || live["immutable"] != true || content(&draft.body) == content(live) {
             return Ok(());
         }
         // The planner refuses these itself, and shows the change.
         if draft.policy.update != Update::InPlace {
             let is_alive = |pod: &Value| !matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed"));
-            refuse(self.pod_on(&draft.id, is_alive).await?, CACHED_BY_NODES)?;
+            refuse(self.pod_on(&draft.id, is_alive).await?, &format!("{CACHED_BY_NODES}; or stop its pods first"))?;
         }
         self.warn_once(run, &draft.id, CACHED_BY_NODES);
         Ok(())

@@ -26,7 +26,7 @@ use trueup_core::secret::sealed_digest;
 use trueup_core::{
     Assessment, Draft, Drift, FieldChange, FieldPath, Health, Live, Outputs, Owner, Prior, Restart, pods,
 };
-use trueup_engine::Run;
+use trueup_engine::{Run, Target as _, locked};
 
 pub(crate) use immutable::Rebuild;
 use outgoing::marked;
@@ -68,6 +68,12 @@ impl KubeTarget {
             None => Box::pin(self.compare_closely(run, draft, prior)).await?,
         };
         assessment.health = as_declared(draft, assessment.health);
+        if let Some(old) =
+            prior.filter(|_| draft.id.is("", "Pod")).and_then(|it| it.receipt::<Receipt>()?.old_container)
+        {
+            locked(&self.old_containers).insert(draft.id.clone(), old);
+            assessment.health = old.hold_back(&self.peek(&draft.id).unwrap_or_default(), assessment.health);
+        }
         if matches!(assessment.health, Health::Pending(_)) && self.binds_on_use(&draft.id).await {
             assessment.health = Health::Ready;
         }
@@ -123,7 +129,8 @@ impl KubeTarget {
         let now = quiet_revision(&live, &unstored);
         // Only a read-back moves it on, or each change of status would have the next apply rewrite the record.
         let revision = vouched.filter(|_| !run.scrutiny().from_record).map_or(now, |stored| stored.revision);
-        receipt = Receipt { revision, ..trusted.unwrap_or(receipt) };
+        let old_container = stored.and_then(|stored| stored.old_container);
+        receipt = Receipt { revision, old_container, ..trusted.unwrap_or(receipt) };
 
         let extras = self.extras(&case, &mut receipt).await?;
         let removed = if run.scrutiny().remove_extra { extras.removable } else { Vec::new() };

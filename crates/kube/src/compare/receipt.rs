@@ -6,6 +6,7 @@ use trueup_engine::Run;
 
 use super::unstored::unstored;
 use crate::managers::Held;
+use crate::ready::OldContainer;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Receipt {
@@ -21,6 +22,9 @@ pub(crate) struct Receipt {
     /// The fields that kubectl owns and that the server showed to be mere defaults.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) defaults: Option<Digest>,
+    /// A Pod is not ready while this one runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) old_container: Option<OldContainer>,
 }
 
 impl Receipt {
@@ -28,7 +32,14 @@ impl Receipt {
     pub(crate) fn new(run: &Run, draft: &Draft, body: &Body, live: &Held) -> Self {
         let mut held = run.key.hasher();
         live.hash_ours(held.text(live.metadata("uid")));
-        Self { asked: asked(run, draft, body), held: held.finish(), revision: None, autoscaled: false, defaults: None }
+        Self {
+            asked: asked(run, draft, body),
+            held: held.finish(),
+            revision: None,
+            autoscaled: false,
+            defaults: None,
+            old_container: None,
+        }
     }
 
     /// No write before a create had its revision, so an object that is later found at it holds what `live` shows.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use trueup_core::{Draft, FieldPath, Health};
 
-use super::Superseded;
+use super::OldContainer;
 use super::health::{as_declared, health, missed_deadline};
 
 pub(super) struct Goal<'a> {
@@ -15,23 +15,31 @@ pub(super) struct Goal<'a> {
     start: (Option<u128>, Option<u64>),
     /// A Deployment keeps the last rollout's failure until the next one makes progress.
     old_failure: Option<Value>,
-    superseded: Superseded,
+    old_container: Option<OldContainer>,
 }
 
 impl<'a> Goal<'a> {
-    pub(super) fn new(draft: &'a Draft, fields: &'a [FieldPath], object: &Value, superseded: Superseded) -> Self {
+    pub(super) fn new(
+        draft: &'a Draft,
+        fields: &'a [FieldPath],
+        object: &Value,
+        old_container: Option<OldContainer>,
+    ) -> Self {
         let is_unseen = object["status"]["observedGeneration"] != object["metadata"]["generation"];
         let old_failure = missed_deadline(object).filter(|_| is_unseen).cloned();
-        Self { draft, fields, uid: object["metadata"]["uid"].clone(), start: age_of(object), old_failure, superseded }
+        Self {
+            draft,
+            fields,
+            uid: object["metadata"]["uid"].clone(),
+            start: age_of(object),
+            old_failure,
+            old_container,
+        }
     }
 
     pub(super) fn judge(&self, object: &Value) -> Health {
         let health = as_declared(self.draft, health(&self.draft.id, object));
-        if health == Health::Ready
-            && let Some(name) = self.superseded.left_in(object)
-        {
-            return Health::Pending(format!("its container {name} still runs the old image"));
-        }
+        let health = self.old_container.iter().fold(health, |health, old| old.hold_back(object, health));
         match (health, self.fields.iter().find(|field| field.get(object).is_none())) {
             (Health::Ready, Some(field)) => {
                 Health::Pending(format!("it has no {field} yet, which another object refers to"))

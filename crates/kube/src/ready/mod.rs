@@ -1,6 +1,6 @@
 //! Waiting for objects to be ready, with one watch a kind.
 
-mod containers;
+mod container;
 mod explain;
 mod goal;
 mod health;
@@ -10,7 +10,7 @@ use serde_json::Value;
 use trueup_core::{Draft, Fault, FieldPath, Health, ObjectId};
 use trueup_engine::{Run, Target as _, locked};
 
-pub(crate) use containers::Superseded;
+pub(crate) use container::OldContainer;
 pub use health::health;
 pub(crate) use health::{SPEC_FOR_HEALTH, as_declared};
 pub(crate) use watch::Watches;
@@ -27,8 +27,7 @@ impl KubeTarget {
     pub(crate) async fn until_ready(&self, run: &Run, draft: &Draft, fields: &[FieldPath]) -> Result<(), ApiError> {
         let (id, resource) = (&draft.id, self.resource_of(draft)?);
         let start = |held: Held| {
-            let superseded = locked(&self.superseded).get(id).cloned().unwrap_or_default();
-            let goal = Goal::new(draft, fields, &held.value, superseded);
+            let goal = Goal::new(draft, fields, &held.value, locked(&self.old_containers).get(id).copied());
             (goal.judge(&held.value), goal)
         };
         let Some((mut state, goal)) = self.current(id, &resource.api_version).await?.map(start) else { return Ok(()) };

@@ -344,3 +344,12 @@ fn a_job_with_no_labels_gets_its_templates_as_under_kubectl() {
     world.assert_converged();
     world.drift().has_no_changes();
 }
+
+#[test]
+fn an_ignored_label_of_its_template_does_not_change_a_job() {
+    let world = World::kubernetes();
+    let built = job("migrate").with("spec.template.metadata.labels", json!({"build": "first"}));
+    world.deploy(&[built.annotated("trueup.dev/ignore", "spec.template.metadata.labels")]);
+    world.edit("first", "second");
+    world.plan().has_no_changes();
+}

@@ -200,9 +200,11 @@ fn immutable_config_is_better_versioned_than_replaced() {
 #[test]
 fn immutable_config_that_a_node_has_cached_is_not_replaced() {
     let world = World::kubernetes();
-    world.deploy(&[replaceable(config_map("fixed", "first").with("immutable", true))]);
+    let fixed = config_map("fixed", "first").with("immutable", true).annotated("trueup.dev/update", "replace");
+    world.deploy(std::slice::from_ref(&fixed));
     let user = pod("user").with("spec.nodeName", "node-1");
     world.kube().create(user.with("spec.containers[0].envFrom", json!([{"configMapRef": {"name": "fixed"}}])));
+    world.deploy(&[fixed.annotated("note", "the same data")]).never_says("the old data");
     world.edit("first", "second");
     world.clear_requests();
     world.run("apply").fails().says("Pod").says("/user uses it").says("trueup.dev/versioned");

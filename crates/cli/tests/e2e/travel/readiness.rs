@@ -171,11 +171,17 @@ fn a_pod_is_not_ready_on_the_container_of_its_old_image() {
         let container = container.with("restartCount", 0).with("state.running", json!({}));
         world.kube().set_status("Pod", "web", json!({"containerStatuses": [container]}));
     };
-    world.deploy(&[pod("web").with("spec.restartPolicy", "Always").annotated("note", "first")]);
+    world.deploy(&[pod("web").with("spec.restartPolicy", "Always").annotated("note", "zeroth")]);
     world.kube().start_pods();
     runs("cri://1", "docker.io/library/app:1");
     world.edit("app:1", "app:2");
     world.waiting("apply --timeout 1s").run().fails().says("its container app still runs the old image");
+    runs("cri://1", "docker.io/library/app:another-tag-of-1");
+    world.waiting("apply --timeout 1s").run().fails().has_no_changes().says("still runs the old image");
+    world.edit("zeroth", "first");
+    world.apply();
+    world.run("status").fails().says("still runs the old image");
+    runs("cri://1", "docker.io/library/app:1");
     // The kubelet never acted, and so has nothing to restart.
     world.edit("app:2", "app:1");
     world.waiting("apply --timeout 20s").run().succeeds();
