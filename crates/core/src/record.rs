@@ -9,7 +9,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::secret::seal;
-use crate::{Action, AppId, Body, Digest, DigestKey, FieldPath, ObjectId, Packed, Side};
+use crate::{Action, AppId, Body, Digest, DigestKey, Fault, FieldPath, ObjectId, Packed, Side};
 
 /// The version of the stored form that this build writes.
 pub const FORMAT: u32 = 1;
@@ -157,12 +157,28 @@ pub struct Revision {
     /// Whether every change was made.
     pub complete: bool,
     /// What it did.
-    pub changes: Vec<(Action, ObjectId)>,
+    pub changes: Changes,
     /// Its input, with references unresolved.
     pub sources: Vec<Digest>,
     /// The receipts of its AWS members, which name the code and versions that it ran.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub receipts: BTreeMap<ObjectId, Receipt>,
+}
+
+/// What a revision did. Only `history` reads it, so it is kept as the text that it is stored as.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Changes(Arc<RawValue>);
+
+impl Changes {
+    /// Packs them.
+    pub fn of(changes: &[(Action, ObjectId)]) -> Self {
+        Self(serde_json::value::to_raw_value(changes).unwrap_or_default().into())
+    }
+
+    /// Unpacks them.
+    pub fn list(&self) -> Result<Vec<(Action, ObjectId)>, Fault> {
+        serde_json::from_str(self.0.get()).map_err(|_| Fault::new("the record's history is damaged"))
+    }
 }
 
 impl Record {

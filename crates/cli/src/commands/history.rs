@@ -1,8 +1,8 @@
 //! `trueup history`.
 
 use serde_json::{Value, json};
-use trueup_core::Problems;
 use trueup_core::record::Revision;
+use trueup_core::{Fault, Problems};
 use trueup_engine::Settings;
 
 use super::Exit;
@@ -30,20 +30,21 @@ impl History {
     pub(super) async fn run(self, session: &Session) -> Result<Exit, Problems> {
         let revisions = session.app(&self.app, Settings::default())?.history().await?;
         console::answer(&match self.output.format {
-            Format::Text => table(&revisions).text(),
-            Format::Markdown => table(&revisions).markdown(),
-            Format::Json => json::document(
-                &json!({"app": self.app.name, "revisions": Value::from_iter(revisions.iter().map(to_json))}),
-            ),
+            Format::Text => table(&revisions)?.text(),
+            Format::Markdown => table(&revisions)?.markdown(),
+            Format::Json => {
+                let revisions: Value = revisions.iter().map(to_json).collect::<Result<_, _>>()?;
+                json::document(&json!({"app": self.app.name, "revisions": revisions}))
+            }
         })?;
         Ok(Exit::Done)
     }
 }
 
-fn table(revisions: &[Revision]) -> Table {
+fn table(revisions: &[Revision]) -> Result<Table, Fault> {
     let mut table = Table::new(["REVISION", "WHEN", "BY", "COMMIT", "CHANGES"]);
     for revision in revisions {
-        let mut changes = tally::done(&revision.changes);
+        let mut changes = tally::done(&revision.changes.list()?);
         changes.extend((!revision.complete).then(|| "incomplete".into()));
         changes.extend(revision.restores.map(|number| format!("rollback to {number}")));
         let commit = revision.commit.as_deref().map_or("-".into(), |commit| commit.chars().take(8).collect());
@@ -53,17 +54,17 @@ fn table(revisions: &[Revision]) -> Table {
             [revision.number.to_string(), time::ago(revision.time), revision.by.clone(), commit, changes.join(", ")],
         );
     }
-    table
+    Ok(table)
 }
 
-fn to_json(revision: &Revision) -> Value {
-    json!({
+fn to_json(revision: &Revision) -> Result<Value, Fault> {
+    Ok(json!({
         "revision": revision.number,
         "time": revision.time,
         "by": revision.by,
         "commit": revision.commit,
         "restores": revision.restores,
         "complete": revision.complete,
-        "changes": Value::from_iter(revision.changes.iter().map(json::action)),
-    })
+        "changes": Value::from_iter(revision.changes.list()?.iter().map(json::action)),
+    }))
 }

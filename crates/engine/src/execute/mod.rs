@@ -68,11 +68,8 @@ impl App {
 
         let mut outcome = ledger.outcome(prepared.plan.clone());
         if !outcome.done.is_empty() {
-            let revision = prepared.revision(
-                commit,
-                outcome.done.clone(),
-                outcome.failed.is_empty() && outcome.skipped.is_empty(),
-            );
+            let revision =
+                prepared.revision(commit, &outcome.done, outcome.failed.is_empty() && outcome.skipped.is_empty());
             outcome.revision = Some(locked(&prepared.planner).next.add_revision(revision));
         }
         let next = locked(&prepared.planner).next.clone();

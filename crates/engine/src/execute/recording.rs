@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 use trueup_core::planner::{Planner, Step};
-use trueup_core::record::Revision;
+use trueup_core::record::{Changes, Revision};
 use trueup_core::{Action, Digest, ObjectId, Record, Side};
 
 use crate::plan::Prepared;
@@ -58,12 +58,7 @@ impl Prepared {
         next.clone()
     }
 
-    pub(super) fn revision(
-        &self,
-        commit: Option<String>,
-        changes: Vec<(Action, ObjectId)>,
-        complete: bool,
-    ) -> Revision {
+    pub(super) fn revision(&self, commit: Option<String>, changes: &[(Action, ObjectId)], complete: bool) -> Revision {
         let mut planner = locked(&self.planner);
         let mut sources = planner.next.rules.clone();
         for (object, step) in self.graph.objects.iter().zip(&self.steps).filter(|(object, _)| !object.outside) {
@@ -84,7 +79,7 @@ impl Prepared {
             commit,
             restores,
             complete,
-            changes,
+            changes: Changes::of(changes),
             sources,
             receipts,
         }

@@ -181,7 +181,9 @@ mod tests {
     #[test]
     fn a_record_of_format_1_opens_whole() {
         let stored = include_str!("format-1.json");
-        let reencoded = zstd::decode_all(&encode(&decode(&pack(stored)).unwrap()).unwrap()[..]).unwrap();
+        let record = decode(&pack(stored)).unwrap();
+        assert!(record.revisions.iter().all(|revision| !revision.changes.list().unwrap().is_empty()));
+        let reencoded = zstd::decode_all(&encode(&record).unwrap()[..]).unwrap();
         let [stored, reencoded] =
             [stored.as_bytes(), &reencoded].map(|json| serde_json::from_slice::<serde_json::Value>(json).unwrap());
         assert_eq!(reencoded, stored);
