@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use trueup_core::policy::Update;
 use trueup_core::{Assessment, FieldChange, FieldPath, Gap, ObjectId, Shown, diff, pods};
 
@@ -31,6 +31,8 @@ pub(crate) struct Edit<Body = Value> {
     pub(crate) removed: Vec<FieldPath>,
     /// A default that the patch must spell out, because the server would refill the field with its old value.
     reset: Option<(FieldPath, Value)>,
+    /// Maps that the patch must leave empty, because an apply would make them null.
+    emptied: Vec<FieldPath>,
     /// The `resourceVersion` that was assessed.
     pub(crate) revision: String,
     /// The body has values that were read from the live object, and so holds only for that revision.
@@ -43,16 +45,19 @@ pub(crate) type PackedEdit = Edit<Box<str>>;
 
 impl Edit {
     fn packed(self) -> PackedEdit {
-        let Self { body, patch, removed, reset, revision, repeats_live, autoscaled } = self;
-        Edit { body: body.to_string().into(), patch, removed, reset, revision, repeats_live, autoscaled }
+        let Self { body, patch, removed, reset, emptied, revision, repeats_live, autoscaled } = self;
+        Edit { body: body.to_string().into(), patch, removed, reset, emptied, revision, repeats_live, autoscaled }
     }
 
     fn needs_patch(&self) -> bool {
-        !self.removed.is_empty() || self.reset.is_some()
+        !self.removed.is_empty() || self.reset.is_some() || !self.emptied.is_empty()
     }
 
     fn with_reset(&self, mut object: Value) -> Value {
         self.reset.iter().for_each(|(path, default)| _ = path.set(&mut object, default.clone()));
+        for path in &self.emptied {
+            is_unset(path, &object).then(|| path.set(&mut object, json!({})));
+        }
         object
     }
 }
@@ -84,12 +89,14 @@ impl KubeTarget {
             patch: None,
             removed: extras,
             reset: None,
+            emptied: Vec::new(),
             revision: live.metadata("resourceVersion").into(),
             repeats_live: !ignored.is_empty(),
             autoscaled: receipt.autoscaled,
         };
         let dropped = surgery::dropped(case, &edit.body, &ignored);
         edit.reset = fresh_family_policy(case, &dropped);
+        edit.emptied = surgery::emptied(&live.value, &edit.body, &dropped);
 
         let after = match self.judge(case, &mut edit, &dropped, &ignored).await? {
             Verdict::Accepted(after) => {
@@ -159,6 +166,7 @@ impl KubeTarget {
             Ok(applied) => {
                 let released = surgery::released(live, &applied, ignored);
                 edit.removed.extend(surgery::lingering(&applied, &[dropped, &released].concat()));
+                edit.emptied.retain(|path| is_unset(path, &applied.value));
                 if !edit.needs_patch() {
                     return Ok(Verdict::Accepted(applied));
                 }
@@ -205,7 +213,7 @@ impl KubeTarget {
         };
         // As little as will do: nothing more, then each suspect alone, then all of them.
         let singly = suspects.iter().filter(|_| suspects.len() > 1).map(|suspect| vec![suspect.clone()]);
-        let attempts = (!known.is_empty())
+        let attempts = (!known.is_empty() || !edit.emptied.is_empty())
             .then(Vec::new)
             .into_iter()
             .chain(singly)
@@ -238,6 +246,10 @@ fn why_pods_stay(id: &ObjectId, workload: &Value) -> Option<&'static str> {
     }
     let is_paused = id.is("apps", "Deployment") && workload["spec"]["paused"] == true;
     is_paused.then_some("it is paused, so its pods change only when it is resumed")
+}
+
+fn is_unset(path: &FieldPath, object: &Value) -> bool {
+    path.get(object).is_none_or(Value::is_null)
 }
 
 fn is_ours(field: &FieldChange, live: &Held, after: &Held) -> bool {

@@ -1,6 +1,6 @@
 //! What server-side apply cannot do alone: removing a field that someone else has touched.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use trueup_core::{FieldPath, Masks, Segment, Shown, diff, pods};
 
 use super::Case;
@@ -25,6 +25,14 @@ pub(super) fn dropped(case: &Case<'_>, body: &Value, ignored: &[FieldPath]) -> V
             && !is_ignored(&case.live.value, path, ignored)
     });
     paths
+}
+
+/// The maps that lose their last field and are still declared, as `{}`.
+pub(super) fn emptied(live: &Value, body: &Value, dropped: &[FieldPath]) -> Vec<FieldPath> {
+    let is_emptied = |path: &FieldPath| path.get(body).is_some_and(|it| *it == json!({})) && path.get(live).is_some();
+    let mut maps: Vec<_> = dropped.iter().map(FieldPath::parent).filter(is_emptied).collect();
+    maps.dedup();
+    maps
 }
 
 fn is_ignored(live: &Value, path: &FieldPath, ignored: &[FieldPath]) -> bool {

@@ -353,3 +353,19 @@ fn an_ignored_label_of_its_template_does_not_change_a_job() {
     world.edit("first", "second");
     world.plan().has_no_changes();
 }
+
+#[test]
+fn a_map_that_loses_its_last_field_stays_as_an_empty_one() {
+    let world = World::kubernetes();
+    let app = |context: Value, spec: Value| {
+        let web = deployment("web").container("securityContext", context);
+        [web, widget_crd(&["v1"], &["size"]), widget("w").with("spec", spec)]
+    };
+    world.deploy(&app(json!({"runAsUser": 1}), json!({"size": "small"})));
+    let before = world.rollouts("Deployment", "web");
+    world.deploy(&app(json!({}), json!({})));
+    assert_eq!(world.live("Deployment/web", "spec.template.spec.containers[0].securityContext"), json!({}));
+    assert_eq!(world.kube().get(&world.expand("Widget.$APP.example.com"), "w")["spec"], json!({}));
+    assert_eq!(world.rollouts("Deployment", "web"), before + 1);
+    world.assert_converged();
+}
