@@ -61,7 +61,7 @@ fn a_token_file_wins_over_a_token_unless_it_is_missing() {
     let config = kubeconfig(&world).with("users[0].user.tokenFile", "token");
     let list_as_kubectl_would = |config: &Value| {
         world.write_bytes("kubeconfig", config.to_string());
-        world.kubectl("get configmaps");
+        world.kubectl(&format!("--kubeconfig {} get configmaps", world.path("kubeconfig").display()));
         world.run("list").succeeds();
     };
     list_as_kubectl_would(&config);
