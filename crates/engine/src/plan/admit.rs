@@ -81,11 +81,8 @@ impl Input {
 /// Where a manifest goes. A kapp `Config` goes nowhere.
 pub(crate) fn side_of(head: &Head, lambda_in_cluster: bool) -> Option<Side> {
     let is_for_aws = group_of(&head.api_version) == LAMBDA_GROUP && !lambda_in_cluster;
-    (!head.api_version.is_empty() && !kapp::is_config(head)).then_some(if is_for_aws {
-        Side::Aws
-    } else {
-        Side::Cluster
-    })
+    let side = if is_for_aws { Side::Aws } else { Side::Cluster };
+    (!head.api_version.is_empty() && !kapp::is_config(head)).then_some(side)
 }
 
 fn no_objects() -> Fault {

@@ -51,7 +51,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_rotated_token_is_used_within_a_minute_and_a_half_written_one_never() {
+    fn a_rotated_token_is_followed_and_an_empty_file_is_not() {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, "first\n").unwrap();
         let mut user = AuthInfo { token_file: file.path().to_str().map(String::from), ..AuthInfo::default() };

@@ -56,7 +56,7 @@ impl Edit {
     fn with_reset(&self, mut object: Value) -> Value {
         self.reset.iter().for_each(|(path, default)| _ = path.set(&mut object, default.clone()));
         for path in &self.emptied {
-            is_unset(path, &object).then(|| path.set(&mut object, json!({})));
+            surgery::is_unset(path, &object).then(|| path.set(&mut object, json!({})));
         }
         object
     }
@@ -166,7 +166,7 @@ impl KubeTarget {
             Ok(applied) => {
                 let released = surgery::released(live, &applied, ignored);
                 edit.removed.extend(surgery::lingering(&applied, &[dropped, &released].concat()));
-                edit.emptied.retain(|path| is_unset(path, &applied.value));
+                edit.emptied.retain(|path| surgery::is_unset(path, &applied.value));
                 if !edit.needs_patch() {
                     return Ok(Verdict::Accepted(applied));
                 }
@@ -246,10 +246,6 @@ fn why_pods_stay(id: &ObjectId, workload: &Value) -> Option<&'static str> {
     }
     let is_paused = id.is("apps", "Deployment") && workload["spec"]["paused"] == true;
     is_paused.then_some("it is paused, so its pods change only when it is resumed")
-}
-
-fn is_unset(path: &FieldPath, object: &Value) -> bool {
-    path.get(object).is_none_or(Value::is_null)
 }
 
 fn is_ours(field: &FieldChange, live: &Held, after: &Held) -> bool {

@@ -19,11 +19,7 @@ pub(super) fn dropped(case: &Case<'_>, body: &Value, ignored: &[FieldPath]) -> V
         gone.map(|field| field.path).filter(is_named).map(|path| outermost_absent(path, body, ignored)).collect();
     paths.extend(mark::foreign_marks().filter(|_| !case.is_ours));
     paths.dedup();
-    paths.retain(|path| {
-        path.get(body).is_none_or(Value::is_null)
-            && !path.is_in("status")
-            && !is_ignored(&case.live.value, path, ignored)
-    });
+    paths.retain(|path| is_unset(path, body) && !path.is_in("status") && !is_ignored(&case.live.value, path, ignored));
     paths
 }
 
@@ -33,6 +29,10 @@ pub(super) fn emptied(live: &Value, body: &Value, dropped: &[FieldPath]) -> Vec<
     let mut maps: Vec<_> = dropped.iter().map(FieldPath::parent).filter(is_emptied).collect();
     maps.dedup();
     maps
+}
+
+pub(super) fn is_unset(path: &FieldPath, object: &Value) -> bool {
+    path.get(object).is_none_or(Value::is_null)
 }
 
 fn is_ignored(live: &Value, path: &FieldPath, ignored: &[FieldPath]) -> bool {
@@ -60,9 +60,9 @@ pub(super) fn released(live: &Held, applied: &Held, ignored: &[FieldPath]) -> Ve
 pub(super) fn sticky(case: &Case<'_>, dropped: &[FieldPath]) -> Vec<FieldPath> {
     let Some(template) = pods::template_path(&case.draft.id, case.body) else { return Vec::new() };
     let names = ["serviceAccountName", "serviceAccount"].map(|name| template.key("spec").key(name));
-    let is_unset = names.iter().all(|path| path.get(case.body).is_none_or(|it| it.is_null() || it == ""));
+    let is_blank = names.iter().all(|path| path.get(case.body).is_none_or(|it| it.is_null() || it == ""));
     let was_set = names.iter().any(|path| dropped.contains(path) && path.get(&case.live.value).is_some());
-    if is_unset && was_set { names.to_vec() } else { Vec::new() }
+    if is_blank && was_set { names.to_vec() } else { Vec::new() }
 }
 
 /// Whether two spellings of a path reach the same field, or one inside the other.
@@ -79,12 +79,7 @@ fn outermost_absent(mut path: FieldPath, body: &Value, ignored: &[FieldPath]) ->
             matches!(parent.segments().last(), Some(Segment::Key(key)) if SHARED_MAPS.contains(&key.as_str()));
         let is_list = !matches!(path.segments().last(), Some(Segment::Key(_)));
         let holds_ignored = ignored.iter().any(|pattern| parent.contains(pattern));
-        if is_shared
-            || is_list
-            || holds_ignored
-            || parent.segments().len() < 2
-            || parent.get(body).is_some_and(|it| !it.is_null())
-        {
+        if is_shared || is_list || holds_ignored || parent.segments().len() < 2 || !is_unset(&parent, body) {
             return path;
         }
         path = parent;

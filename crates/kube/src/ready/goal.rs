@@ -38,8 +38,10 @@ impl<'a> Goal<'a> {
     }
 
     pub(super) fn judge(&self, object: &Value) -> Health {
-        let health = as_declared(self.draft, health(&self.draft.id, object));
-        let health = self.old_container.iter().fold(health, |health, old| old.hold_back(object, health));
+        let mut health = as_declared(self.draft, health(&self.draft.id, object));
+        if let Some(old) = self.old_container {
+            health = old.hold_back(object, health);
+        }
         match (health, self.fields.iter().find(|field| field.get(object).is_none())) {
             (Health::Ready, Some(field)) => {
                 Health::Pending(format!("it has no {field} yet, which another object refers to"))
