@@ -81,6 +81,12 @@ impl Held {
         claim(self.our_fields(), &self.value, path)
     }
 
+    /// Whether the field is a list in which each item has its own managers.
+    pub(crate) fn shares_items(&self, path: &FieldPath) -> bool {
+        let first = path.then(Segment::Index(0));
+        self.entries.iter().any(|entry| claim(&entry.fields, &self.value, &first) == Claim::Direct)
+    }
+
     /// Everyone else with a claim on the field.
     pub(crate) fn rivals(&self, path: &FieldPath) -> impl Iterator<Item = (&Entry, Claim)> {
         let others = self.entries.iter().filter(|entry| !entry.is_ours());
@@ -139,9 +145,16 @@ pub(crate) fn locate<'v>(member: &str, value: &'v Value) -> Option<(usize, &'v V
 
 fn is_item(sort: &str, wanted: &Value, item: &Value) -> bool {
     match wanted.as_object().filter(|_| sort == "k") {
-        // A key that the item lacks was filled in with its default.
-        Some(keys) => keys.iter().all(|(key, value)| item.get(key).is_none_or(|found| found == value)),
+        Some(keys) => keys.iter().all(|(key, value)| has_key(item, key, value)),
         None => item == wanted,
+    }
+}
+
+/// Whether a list item has this key. One that a manifest leaves out gets its default, which for a port is TCP.
+pub(crate) fn has_key(item: &Value, key: &str, value: &Value) -> bool {
+    match &item[key] {
+        Value::Null => key != "protocol" || !matches!(value.as_str(), Some("UDP" | "SCTP")),
+        found => found == value,
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 use trueup_core::{FieldPath, diff};
 
 use super::surgery::{is_empty, is_unset, remove};
-use crate::managers::{Held, locate, members};
+use crate::managers::{Held, has_key, locate, members};
 
 /// What an apply would make of the live object, worked out here for when the server will not say.
 pub(super) fn merged<'p>(live: &Held, body: &Value, removed: impl IntoIterator<Item = &'p FieldPath>) -> Value {
@@ -42,7 +42,7 @@ fn overlay(object: &mut Value, body: &Value, fields: &[&Value]) {
 
 /// Our items take the places that ours had, in the manifest's order; others' stay where they are.
 fn overlay_items(items: &mut Vec<Value>, wanted: &[Value], keys: &Map<String, Value>, fields: &[&Value]) {
-    let same = |item: &Value, wanted: &Value| keys.keys().all(|key| wanted[key].is_null() || wanted[key] == item[key]);
+    let same = |item: &Value, wanted: &Value| keys.keys().all(|key| has_key(wanted, key, &item[key]));
     let merge = |wanted: &Value| {
         let mut item = items.iter().find(|item| same(item, wanted)).cloned().unwrap_or_default();
         let alone = Value::Array(vec![item.clone()]);

@@ -1,6 +1,7 @@
 //! Holds a draft against the live object. The server is the judge, and is asked only when the receipt cannot tell.
 
 mod create;
+mod dropped;
 mod dry_run;
 mod extras;
 mod holders;

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use trueup_core::policy::Update;
 use trueup_core::{Assessment, FieldChange, FieldPath, Gap, ObjectId, Shown, diff, pods};
 
+use super::dropped::dropped;
 use super::merge::{merge_patch, merged};
 use super::obstacles::obstacles;
 use super::service::{allocated, fresh_family_policy, stops_being_headless};
@@ -96,7 +97,7 @@ impl KubeTarget {
             repeats_live: !ignored.is_empty(),
             autoscaled: receipt.autoscaled,
         };
-        let dropped = surgery::dropped(case, &edit.body, &ignored);
+        let dropped = dropped(case, &edit.body, &ignored);
         edit.reset = fresh_family_policy(case, &dropped);
         edit.emptied = surgery::emptied(case, &edit.body);
 

@@ -5,6 +5,7 @@ mod corpus;
 mod drift;
 mod exactness;
 mod kinds;
+mod neighbours;
 mod pruning;
 mod random_edits;
 mod record;

@@ -47,6 +47,7 @@ fn fields() -> Vec<(usize, String, Vec<Value>)> {
                 json!([variable("A", "1"), variable("B", "1")]),
                 json!([variable("B", "2"), variable("A", "1")]),
                 json!([from_field]),
+                Value::Null,
             ],
         ),
         (
