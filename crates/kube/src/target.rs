@@ -181,8 +181,7 @@ impl Target for KubeTarget {
         receipt: Option<&record::Receipt>,
         fields: &[FieldPath],
     ) -> Result<Option<Outputs>, Fault> {
-        let old_container = receipt.and_then(|receipt| receipt.read::<Receipt>()?.old_container);
-        self.until_ready(run, draft, old_container, fields).await?;
+        self.until_ready(run, draft, Receipt::old_containers_in(receipt), fields).await?;
         Ok(draft
             .referenced
             .then(|| self.peek(&draft.id))

@@ -14,7 +14,7 @@ use crate::compare::{PackedEdit, Rebuild, Receipt, new_body};
 use crate::gates::Gate;
 use crate::managers::Held;
 use crate::mark;
-use crate::ready::OldContainer;
+use crate::ready::OldContainers;
 use crate::target::KubeTarget;
 
 /// How long a write is tried while a webhook, or a CRD or account that was only just made, is not there yet.
@@ -44,9 +44,9 @@ impl KubeTarget {
             (Action::Update | Action::Adopt, Some(live)) => {
                 let pod = draft.id.is("", "Pod").then(|| self.peek(&draft.id)).flatten();
                 let (held, autoscaled) = self.update(run, &draft, prior, &live.uid, assessment).await?;
-                let known = || prior?.receipt::<Receipt>()?.old_container;
-                let old_container = pod.and_then(|before| OldContainer::left_by(&before, &held.value, known()));
-                (Receipt { autoscaled, old_container, ..Receipt::new(run, &draft, &draft.body, &held) }, held)
+                let known = || Receipt::old_containers_in(prior.and_then(|prior| prior.member.receipt.as_ref()));
+                let old_containers = pod.map_or_default(|before| known().after_write(&before, &held.value));
+                (Receipt { autoscaled, old_containers, ..Receipt::new(run, &draft, &draft.body, &held) }, held)
             }
             (_, live) => {
                 let rebuild = assessment.memo.as_ref().and_then(|memo| memo.downcast_ref::<Rebuild>());
@@ -65,7 +65,7 @@ impl KubeTarget {
         };
         if draft.id.is_crd() {
             // Its resources cannot be written before this, whatever --no-wait says.
-            self.until_ready(run, &draft, None, &[]).await?;
+            self.until_ready(run, &draft, OldContainers::default(), &[]).await?;
             self.kinds.serve(&held.value);
         }
         Ok(Written {

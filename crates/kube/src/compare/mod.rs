@@ -42,7 +42,7 @@ use crate::client::{ApiError, Resource};
 use crate::gates::Gate;
 use crate::managers::{Claim, Held};
 use crate::mark;
-use crate::ready::{OldContainer, as_declared, health};
+use crate::ready::{as_declared, health};
 use crate::target::KubeTarget;
 
 /// One object that exists, and what it should be.
@@ -69,9 +69,8 @@ impl KubeTarget {
             None => Box::pin(self.compare_closely(run, draft, prior)).await?,
         };
         assessment.health = as_declared(draft, assessment.health);
-        if let Some(old) =
-            prior.filter(|_| draft.id.is("", "Pod")).and_then(|it| it.receipt::<Receipt>()?.old_container)
-        {
+        if let Some(prior) = prior.filter(|_| draft.id.is("", "Pod")) {
+            let old = Receipt::old_containers_in(prior.member.receipt.as_ref());
             assessment.health = old.hold_back(&self.peek(&draft.id).unwrap_or_default(), assessment.health);
         }
         if matches!(assessment.health, Health::Pending(_)) && self.binds_on_use(&draft.id).await {
@@ -119,18 +118,19 @@ impl KubeTarget {
         let case = Case { run, draft, prior, resource: &resource, body: &body, live: &live, is_ours };
         let mut receipt = Receipt::new(run, draft, &body, &live);
         let stored = prior.and_then(|prior| prior.receipt::<Receipt>());
+        let stored = stored.as_ref();
         let vouched = stored.filter(|stored| is_ours && stored.vouches_for(&receipt) && has_token(draft, &live));
         // The server is asked each time, since it stores such a field once its feature is on.
         let unstored = unstored::unstored(&live, &body);
         let trusted = match vouched.filter(|_| !run.scrutiny().recheck && unstored.is_empty()) {
-            Some(stored) if self.still_holds(&case, &stored).await? => Some(stored),
+            Some(stored) if self.still_holds(&case, stored).await? => Some(stored),
             _ => None,
         };
         let now = quiet_revision(&live, &unstored);
         // Only a read-back moves it on, or each change of status would have the next apply rewrite the record.
         let revision = vouched.filter(|_| !run.scrutiny().from_record).map_or(now, |stored| stored.revision);
-        let old_container = stored.and_then(|stored| stored.old_container);
-        receipt = Receipt { revision, old_container, ..trusted.unwrap_or(receipt) };
+        let old_containers = stored.map_or_default(|stored| stored.old_containers.clone());
+        receipt = Receipt { revision, old_containers, ..trusted.cloned().unwrap_or(receipt) };
 
         let extras = self.extras(&case, &mut receipt).await?;
         let removed = if run.scrutiny().remove_extra { extras.removable } else { Vec::new() };
@@ -140,9 +140,9 @@ impl KubeTarget {
             after = Box::pin(self.preview(&case, removed, vouched.is_some(), &mut receipt, &mut assessment)).await?;
         }
         let pod = after.as_ref().filter(|_| draft.id.is("", "Pod"));
-        let left = pod.and_then(|after| OldContainer::left_by(&live.value, after, old_container));
+        let left = pod.map(|after| receipt.old_containers.after_write(&live.value, after)).filter(|it| !it.is_empty());
         assessment.intent =
-            stored.zip(left).and_then(|(stored, old)| Receipt { old_container: Some(old), ..stored }.packed());
+            stored.zip(left).and_then(|(stored, old_containers)| Receipt { old_containers, ..stored.clone() }.packed());
         overrule(&mut assessment.fields, hidden);
         for path in unstored.iter().filter(|_| assessment.fields.is_empty()) {
             let warning = format!("the server accepts {path} and does not store it: its feature may be turned off");
@@ -155,9 +155,9 @@ impl KubeTarget {
         assessment.extras = staying;
         if assessment.fields.is_empty() && !assessment.reclaim {
             let is_proven = assessment.unchecked.is_none() || vouched.is_some();
-            // An outdated receipt vouches for nothing, and still names a Pod's old container.
-            let kept = if is_proven { Some(receipt) } else { stored.filter(|_| old_container.is_some()) };
-            assessment.receipt = kept.and_then(|receipt| receipt.packed());
+            // An outdated receipt vouches for nothing, and still names a Pod's old containers.
+            let kept = if is_proven { Some(&receipt) } else { stored.filter(|it| !it.old_containers.is_empty()) };
+            assessment.receipt = kept.and_then(Receipt::packed);
         }
         if draft.referenced {
             assessment.outputs = Some(outputs(&assessment, draft, live, after));
@@ -184,7 +184,7 @@ fn has_token(draft: &Draft, live: &Held) -> bool {
 }
 
 /// Set if some of the differences are someone else's doing.
-fn drift(case: &Case<'_>, stored: Option<Receipt>, now: &Receipt, fields: &[FieldChange]) -> Option<Drift> {
+fn drift(case: &Case<'_>, stored: Option<&Receipt>, now: &Receipt, fields: &[FieldChange]) -> Option<Drift> {
     let Case { run, live, draft, .. } = case;
     let prior = case.prior.filter(|prior| prior.member.uid.is_some() && !fields.is_empty())?;
     if stored.is_some_and(|stored| stored.held == now.held) {

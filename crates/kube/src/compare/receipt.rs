@@ -6,9 +6,9 @@ use trueup_engine::Run;
 
 use super::unstored::unstored;
 use crate::managers::Held;
-use crate::ready::OldContainer;
+use crate::ready::OldContainers;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Receipt {
     pub(crate) asked: Digest,
     /// The UID, our fields, their values and their order. Status and others' fields do not disturb it.
@@ -22,9 +22,9 @@ pub(crate) struct Receipt {
     /// The fields that kubectl owns and that the server showed to be mere defaults.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) defaults: Option<Digest>,
-    /// A Pod is not ready while this one runs.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) old_container: Option<OldContainer>,
+    /// A Pod is not ready while one of these runs.
+    #[serde(default, skip_serializing_if = "OldContainers::is_empty")]
+    pub(crate) old_containers: OldContainers,
 }
 
 impl Receipt {
@@ -38,7 +38,7 @@ impl Receipt {
             revision: None,
             autoscaled: false,
             defaults: None,
-            old_container: None,
+            old_containers: OldContainers::default(),
         }
     }
 
@@ -46,6 +46,11 @@ impl Receipt {
     pub(crate) fn of_new(run: &Run, draft: &Draft, live: &Held) -> Self {
         let revision = quiet_revision(live, &unstored(live, &draft.body));
         Self { revision, ..Self::new(run, draft, &draft.body, live) }
+    }
+
+    /// Those that a stored receipt names.
+    pub(crate) fn old_containers_in(stored: Option<&record::Receipt>) -> OldContainers {
+        stored.and_then(record::Receipt::read::<Self>).map_or_default(|receipt| receipt.old_containers)
     }
 
     pub(crate) fn packed(&self) -> Option<record::Receipt> {

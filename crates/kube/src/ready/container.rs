@@ -9,30 +9,40 @@ use trueup_core::{Digest, DigestKey, Health};
 /// The lists of a Pod's spec, each with the list that reports on it.
 const LISTS: [(&str, &str); 2] = [("containers", "containerStatuses"), ("initContainers", "initContainerStatuses")];
 
-/// A container that was running when a write gave it another image. Of several, one will do: they stop together.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) struct OldContainer {
+/// The containers that were running when a write gave them another image.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct OldContainers(Vec<Container>);
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Container {
     id: Digest,
     /// The image that the spec named when it started.
     image: Digest,
 }
 
-impl OldContainer {
-    /// From the Pod before a write and after it. `known` is the one that an earlier write left.
-    pub(crate) fn left_by(before: &Value, after: &Value, known: Option<Self>) -> Option<Self> {
-        let mut started = suspects(after).map(|(list, status)| {
-            let now = Self::of(before, list, status);
-            known.filter(|known| known.id == now.id).unwrap_or(now)
+impl OldContainers {
+    /// Those after a write, from the Pod before it and after it.
+    pub(crate) fn after_write(&self, before: &Value, after: &Value) -> Self {
+        let left = statuses(after).filter_map(|(list, status)| {
+            let now = Container::of(before, list, status);
+            let known = self.0.iter().copied().find(|known| known.id == now.id);
+            known.or_else(|| now.name_in(after).map(|_| now))
         });
-        started.find(|old| old.name_in(after).is_some()).or(known)
+        Self(left.collect())
     }
 
-    /// The Pod's `health`, unless this container still runs and the spec names another image.
-    pub(crate) fn hold_back(self, pod: &Value, health: Health) -> Health {
-        let name = self.name_in(pod).filter(|_| health == Health::Ready);
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The Pod's `health`, unless one of these still runs and the spec names another image.
+    pub(crate) fn hold_back(&self, pod: &Value, health: Health) -> Health {
+        let name = self.0.iter().find_map(|old| old.name_in(pod)).filter(|_| health == Health::Ready);
         name.map_or(health, |name| Health::Pending(format!("its container {name} still runs the old image")))
     }
+}
 
+impl Container {
     fn name_in(self, pod: &Value) -> Option<&str> {
         let is_outdated = |now: Self| now.id == self.id && now.image != self.image;
         suspects(pod).find(|(list, status)| is_outdated(Self::of(pod, list, status)))?.1["name"].as_str()
@@ -46,12 +56,16 @@ impl OldContainer {
     }
 }
 
-/// The status of each running container that reports another image than the spec names, with its list in the spec.
-fn suspects(pod: &Value) -> impl Iterator<Item = (&'static str, &Value)> {
-    let statuses = LISTS.into_iter().flat_map(|(list, statuses)| {
+/// The status of each container, with its list in the spec.
+fn statuses(pod: &Value) -> impl Iterator<Item = (&'static str, &Value)> {
+    LISTS.into_iter().flat_map(|(list, statuses)| {
         pod["status"][statuses].as_array().into_iter().flatten().map(move |status| (list, status))
-    });
-    statuses.filter(|(list, status)| {
+    })
+}
+
+/// Those that run and report another image than the spec names.
+fn suspects(pod: &Value) -> impl Iterator<Item = (&'static str, &Value)> {
+    statuses(pod).filter(|(list, status)| {
         status["state"]["running"].is_object()
             && declared(pod, list, status).map(short) != status["image"].as_str().map(short)
     })

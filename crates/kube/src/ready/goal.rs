@@ -3,7 +3,7 @@
 use serde_json::Value;
 use trueup_core::{Draft, FieldPath, Health};
 
-use super::OldContainer;
+use super::OldContainers;
 use super::health::{as_declared, health, missed_deadline};
 
 pub(super) struct Goal<'a> {
@@ -15,7 +15,7 @@ pub(super) struct Goal<'a> {
     start: (Option<u128>, Option<u64>),
     /// A Deployment keeps the last rollout's failure until the next one makes progress.
     old_failure: Option<Value>,
-    old_container: Option<OldContainer>,
+    old_containers: OldContainers,
 }
 
 impl<'a> Goal<'a> {
@@ -23,7 +23,7 @@ impl<'a> Goal<'a> {
         draft: &'a Draft,
         fields: &'a [FieldPath],
         object: &Value,
-        old_container: Option<OldContainer>,
+        old_containers: OldContainers,
     ) -> Self {
         let is_unseen = object["status"]["observedGeneration"] != object["metadata"]["generation"];
         let old_failure = missed_deadline(object).filter(|_| is_unseen).cloned();
@@ -33,15 +33,12 @@ impl<'a> Goal<'a> {
             uid: object["metadata"]["uid"].clone(),
             start: age_of(object),
             old_failure,
-            old_container,
+            old_containers,
         }
     }
 
     pub(super) fn judge(&self, object: &Value) -> Health {
-        let mut health = as_declared(self.draft, health(&self.draft.id, object));
-        if let Some(old) = self.old_container {
-            health = old.hold_back(object, health);
-        }
+        let health = self.old_containers.hold_back(object, as_declared(self.draft, health(&self.draft.id, object)));
         match (health, self.fields.iter().find(|field| field.get(object).is_none())) {
             (Health::Ready, Some(field)) => {
                 Health::Pending(format!("it has no {field} yet, which another object refers to"))

@@ -10,7 +10,7 @@ use serde_json::Value;
 use trueup_core::{Draft, Fault, FieldPath, Health, ObjectId};
 use trueup_engine::{Run, Target as _, locked};
 
-pub(crate) use container::OldContainer;
+pub(crate) use container::OldContainers;
 pub use health::health;
 pub(crate) use health::{SPEC_FOR_HEALTH, as_declared};
 pub(crate) use watch::Watches;
@@ -28,12 +28,12 @@ impl KubeTarget {
         &self,
         run: &Run,
         draft: &Draft,
-        old_container: Option<OldContainer>,
+        old_containers: OldContainers,
         fields: &[FieldPath],
     ) -> Result<(), ApiError> {
         let (id, resource) = (&draft.id, self.resource_of(draft)?);
         let start = |held: Held| {
-            let goal = Goal::new(draft, fields, &held.value, old_container);
+            let goal = Goal::new(draft, fields, &held.value, old_containers);
             (goal.judge(&held.value), goal)
         };
         let Some((mut state, goal)) = self.current(id, &resource.api_version).await?.map(start) else { return Ok(()) };

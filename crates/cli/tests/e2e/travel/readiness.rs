@@ -191,6 +191,26 @@ fn a_pods_old_container_is_known_after_a_kill_and_without_a_dry_run() {
 }
 
 #[test]
+fn each_of_a_pods_old_containers_holds_it_back() {
+    let world = World::kubernetes();
+    let containers = json!([{"name": "a", "image": "a:1"}, {"name": "b", "image": "b:1"}]);
+    world.deploy(&[pod("web").with("spec.restartPolicy", "Always").with("spec.containers", containers)]);
+    world.kube().start_pods();
+    let running = |name: &str| {
+        json!({"name": name, "containerID": format!("cri://{name}"), "image": format!("{name}:1"), "imageID": ""})
+            .with("ready", true)
+            .with("restartCount", 0)
+            .with("state.running", json!({}))
+    };
+    world.kube().set_status("Pod", "web", json!({"containerStatuses": [running("a"), running("b")]}));
+    world.edit("a:1", "a:2");
+    world.edit("b:1", "b:2");
+    world.waiting("apply --timeout 1s").run().fails().says("its container a still runs the old image");
+    world.edit("a:2", "a:1");
+    world.waiting("apply --timeout 1s").run().fails().says("its container b still runs the old image");
+}
+
+#[test]
 fn a_container_is_not_old_once_its_image_is_declared_again() {
     let world = World::kubernetes();
     world.deploy(&[pod("web").with("spec.restartPolicy", "Always")]);
