@@ -1,23 +1,27 @@
 //! Records and locks as Secrets in the app's namespace. A record too large for one is split over several.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use futures::future::try_join_all;
+use futures::{StreamExt as _, TryStreamExt as _, stream};
 use http::Method;
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use trueup_core::{AppId, DigestKey, Fault, ObjectId};
+use trueup_core::{AppId, Digest, DigestKey, Fault, ObjectId};
 use trueup_engine::{Place, Readiness, Slot, Store, Stored};
 
-use crate::client::{Api, ApiError, Call};
+use crate::client::{Api, ApiError, Call, Reply};
 use crate::managers::{Held, MANAGER};
 
 /// A Secret holds at most 1 MiB.
 const PART_SIZE: usize = 960 * 1024;
+/// Enough for the largest record. A controller reads records that its tenants can write.
+const MOST_PARTS: usize = 560;
+const PARTS_AT_ONCE: usize = 4;
 /// A reader starts again when a writer replaces the parts under it, this many times.
 const READS: usize = 5;
 
@@ -56,6 +60,20 @@ fn name(app: &AppId, slot: Slot) -> String {
     }
 }
 
+fn part_name(app: &AppId, digest: Digest) -> String {
+    format!("trueup.part.{digest}.{}", app.name)
+}
+
+/// `None` unless it is a list that trueup could have written.
+fn listed_parts(app: &AppId, head: &Value) -> Option<Vec<String>> {
+    let mut seen = HashSet::new();
+    let checked = |name: &str| {
+        let digest: Digest = name.split('.').nth(2)?.parse().ok()?;
+        (seen.insert(digest) && seen.len() <= MOST_PARTS && name == part_name(app, digest)).then(|| name.into())
+    };
+    head["metadata"]["annotations"][PARTS].as_str().unwrap_or_default().split_terminator(',').map(checked).collect()
+}
+
 fn secret(app: &AppId, name: &str, label: &str, bytes: &[u8]) -> Value {
     let metadata = json!({"name": name, "labels": {label: app.name}});
     json!({"apiVersion": "v1", "kind": "Secret", "type": label, "metadata": metadata, "data": {"data": STANDARD.encode(bytes)}})
@@ -90,33 +108,62 @@ impl SecretStore {
         }
     }
 
+    async fn get(&self, app: &AppId, name: String) -> Result<Option<Reply>, ApiError> {
+        self.api.find(&Call::get(path(app, &name)).urgent()).await
+    }
+
     async fn delete(&self, app: &AppId, name: &str, options: &Value) -> Result<(), ApiError> {
         self.api.find(&Call::with_json(Method::DELETE, path(app, name), options).urgent()).await.map(drop)
     }
 
-    /// Parts are named by their content and written before the Secret that lists them, so a reader never sees a mix.
-    async fn write_parts(&self, app: &AppId, rest: &[u8]) -> Result<Vec<String>, ApiError> {
+    /// Parts are written before the Secret that lists them, so a reader never sees a mix.
+    async fn write_parts(&self, app: &AppId, rest: &[u8], replaces: Option<&str>) -> Result<Vec<String>, ApiError> {
         let mut names = Vec::new();
         // One at a time, since each takes several times its size while it is sent.
-        for bytes in rest.chunks(PART_SIZE) {
-            let digest = DigestKey::PUBLIC.hasher().text(&STANDARD.encode(bytes)).finish();
-            let name = names.push_mut(format!("trueup.part.{digest}.{}", app.name));
+        for (at, bytes) in rest.chunks(PART_SIZE).enumerate() {
+            // With the version that it replaces in the name, no later record can use a part of this one.
+            let place = format!("{at}/{}", replaces.unwrap_or_default());
+            let digest = DigestKey::PUBLIC.hasher().text(&place).text(&STANDARD.encode(bytes)).finish();
+            let name = names.push_mut(part_name(app, digest));
             self.has_parts.store(true, Ordering::Relaxed);
             self.send(Method::POST, collection(&app.namespace), secret(app, name, PART_LABEL, bytes)).await?;
         }
         Ok(names)
     }
 
-    async fn remove_parts_but(&self, app: &AppId, kept: &[String]) -> Result<(), ApiError> {
+    /// The record's whole content, or `None` if a part is gone.
+    async fn join_parts(&self, app: &AppId, head: &Value) -> Result<Option<Vec<u8>>, Fault> {
+        let names = listed_parts(app, head).ok_or_else(|| self.broken(app, "has a damaged list of parts"))?;
+        self.has_parts.fetch_or(!names.is_empty(), Ordering::Relaxed);
+        let mut bytes = content(head);
+        bytes.reserve_exact(names.len() * PART_SIZE);
+        let mut parts = stream::iter(names).map(|name| self.get(app, name)).buffered(PARTS_AT_ONCE);
+        while let Some(part) = parts.try_next().await? {
+            let Some(part) = part else { return Ok(None) };
+            bytes.extend(content(&part.parse()?));
+        }
+        Ok(Some(bytes))
+    }
+
+    /// Asked before the record is swapped or removed: if that succeeds, no other run can still need any of these.
+    async fn existing_parts(&self, app: &AppId) -> Result<Vec<String>, ApiError> {
         let list = Call::get(collection(&app.namespace))
             .metadata_only()
             .query("labelSelector", format!("{PART_LABEL}={}", app.name));
-        for part in self.api.list_values(list).await? {
-            if let Some(name) = part["metadata"]["name"].as_str().filter(|name| !kept.iter().any(|kept| kept == name)) {
-                self.delete(app, name, &json!({})).await?;
-            }
+        let parts = self.api.list_values(list).await?;
+        Ok(parts.iter().filter_map(|part| Some(part["metadata"]["name"].as_str()?.into())).collect())
+    }
+
+    async fn remove_parts(&self, app: &AppId, names: &[String]) -> Result<(), ApiError> {
+        for name in names {
+            self.delete(app, name, &json!({})).await?;
         }
         Ok(())
+    }
+
+    fn broken(&self, app: &AppId, how: &str) -> Fault {
+        Fault::new(format!("{} {how}", self.describe(app)))
+            .hint("restore it, or delete it and apply again with --adopt")
     }
 }
 
@@ -144,24 +191,15 @@ impl Store for SecretStore {
     }
 
     async fn read(&self, app: &AppId, slot: Slot) -> Result<Option<Stored>, Fault> {
-        let get = async |name: &str| self.api.find(&Call::get(path(app, name)).urgent()).await;
         for _ in 0..READS {
-            let Some(reply) = get(&name(app, slot)).await? else { return Ok(None) };
+            let Some(reply) = self.get(app, name(app, slot)).await? else { return Ok(None) };
             let head = Held::parse(&reply.body).map_err(ApiError::from)?;
-            let names = head.value["metadata"]["annotations"][PARTS].as_str().unwrap_or_default().split_terminator(',');
-            let parts = try_join_all(names.map(&get).collect::<Vec<_>>()).await?;
-            self.has_parts.fetch_or(!parts.is_empty(), Ordering::Relaxed);
-            let Some(parts) = parts.into_iter().collect::<Option<Vec<_>>>() else { continue };
-            let mut bytes = content(&head.value);
-            for part in parts {
-                bytes.extend(content(&part.parse()?));
-            }
+            let Some(bytes) = self.join_parts(app, &head.value).await? else { continue };
             let written: Option<Timestamp> = head.entries.iter().filter_map(|entry| entry.time).max();
             let age = reply.date().zip(written).and_then(|(now, written)| now.duration_since(written).try_into().ok());
             return Ok(Some(Stored { bytes, version: head.metadata("resourceVersion").into(), age }));
         }
-        Err(Fault::new(format!("{} lists parts that do not exist", self.describe(app)))
-            .hint("restore them, or delete it and apply again with --adopt"))
+        Err(self.broken(app, "lists parts that do not exist"))
     }
 
     async fn version(&self, app: &AppId, slot: Slot) -> Result<Option<String>, Fault> {
@@ -177,7 +215,11 @@ impl Store for SecretStore {
         expected: Option<&str>,
     ) -> Result<Option<String>, Fault> {
         let (first, rest) = bytes.split_at(bytes.len().min(PART_SIZE));
-        let parts = self.write_parts(app, rest).await?;
+        let parts = self.write_parts(app, rest, expected).await?;
+        let is_split = slot == Slot::Record && self.has_parts.load(Ordering::Relaxed);
+        // Parts that stay behind go with the next write.
+        let mut outdated = if is_split { self.existing_parts(app).await.unwrap_or_default() } else { Vec::new() };
+        outdated.retain(|name| !parts.contains(name));
         let name = name(app, slot);
         let mut head = secret(app, &name, if slot == Slot::Record { RECORD_LABEL } else { LOCK_LABEL }, first);
         if !parts.is_empty() {
@@ -190,21 +232,17 @@ impl Store for SecretStore {
             (Method::POST, collection(&app.namespace))
         };
         let Some(written) = self.send(method, path, head).await? else { return Ok(None) };
-        if slot == Slot::Record && self.has_parts.load(Ordering::Relaxed) {
-            // Parts that stay behind go with the next write.
-            _ = self.remove_parts_but(app, &parts).await;
-        }
+        _ = self.remove_parts(app, &outdated).await;
         Ok(Some(version_of(&written)))
     }
 
     async fn remove(&self, app: &AppId, slot: Slot, expected: &str) -> Result<bool, Fault> {
+        let parts = if slot == Slot::Record { self.existing_parts(app).await? } else { Vec::new() };
         match self.delete(app, &name(app, slot), &json!({"preconditions": {"resourceVersion": expected}})).await {
             Err(error) if error.code() == Some(409) => return Ok(false),
             deleted => deleted?,
         }
-        if slot == Slot::Record {
-            self.remove_parts_but(app, &[]).await?;
-        }
+        self.remove_parts(app, &parts).await?;
         Ok(true)
     }
 

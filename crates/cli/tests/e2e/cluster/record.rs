@@ -7,11 +7,16 @@ use crate::objects::*;
 
 const LOCK: &str = "trueup.lock.$APP";
 
+/// A ConfigMap that fills most of a record's part, even compressed.
+fn large(random: &mut fastrand::Rng, name: &str) -> Value {
+    config_map(name, &(0..700_000).map(|_| random.alphanumeric()).collect::<String>())
+}
+
 #[test]
 fn a_record_too_large_for_one_secret_is_split_and_joined_again() {
     let world = World::kubernetes();
     let mut random = fastrand::Rng::with_seed(1);
-    let mut large = |name: &str| config_map(name, &(0..700_000).map(|_| random.alphanumeric()).collect::<String>());
+    let mut large = |name: &str| large(&mut random, name);
     let parts = || world.kube().names("Secret").iter().filter(|name| name.starts_with("trueup.part.")).count();
     let mut objects = vec![large("a"), large("b"), large("c")];
     world.deploy(&objects);
@@ -28,6 +33,50 @@ fn a_record_too_large_for_one_secret_is_split_and_joined_again() {
     assert!(world.live("ConfigMap/a", "data.key") == first && replaced != first);
     world.delete();
     assert_eq!(world.kube().names("Secret"), [""; 0]);
+}
+
+#[test]
+fn a_run_that_stalls_over_its_clean_up_spares_the_parts_of_the_next() {
+    let world = World::kubernetes();
+    let mut random = fastrand::Rng::with_seed(2);
+    let bulk = [large(&mut random, "a"), large(&mut random, "b")];
+    let declare = |value: &str| world.declare(&[&bulk[..], &[config_map("web", value)]].concat());
+    declare("first");
+    world.apply();
+    let steps: [fn(&Request) -> bool; 2] =
+        [|it| it.query.contains("record-part"), |it| it.method == "DELETE" && it.path.contains("/trueup.part.")];
+    for (round, step) in steps.into_iter().enumerate() {
+        declare(&format!("stalled {round}"));
+        let (release, gate) = std::sync::mpsc::channel::<()>();
+        let gate = std::sync::Mutex::new(gate);
+        let held = world.kube_proxy().when(step).once().before(move |_| _ = gate.lock().unwrap().recv());
+        let mut stalled = world.trueup("apply").spawn();
+        held.wait();
+        stalled.signal(Signal::STOP);
+        world.run("unlock").succeeds();
+        declare(&format!("next {round}"));
+        world.apply();
+        drop(release);
+        stalled.signal(Signal::CONT);
+        stalled.wait();
+        assert_eq!(world.run("history -o json").succeeds().json()["revisions"].as_array().unwrap().len(), round + 2);
+    }
+}
+
+#[test]
+fn a_list_of_parts_that_trueup_did_not_write_is_refused_unread() {
+    let world = World::kubernetes();
+    world.deploy(&[config_map("web", "1")]);
+    let part = |number: usize| world.expand(&format!("trueup.part.{number:032x}.$APP"));
+    let many: Vec<_> = (0..1000).map(part).collect();
+    for list in [[part(1), part(1)].join(","), many.join(","), "another-secret".into(), part(1) + "/../other"] {
+        let patch = json!({"metadata": {"annotations": {"trueup.dev/parts": list}}});
+        world.kube().patch("Secret", &world.expand("trueup.record.$APP"), patch);
+        world.clear_requests();
+        world.run("drift").fails().says("has a damaged list of parts");
+        let reads = world.kube_proxy().matching(|it| it.path.contains("/secrets/"));
+        assert!(reads.iter().all(|it| it.path.contains("/trueup.record.")));
+    }
 }
 
 #[test]
