@@ -268,16 +268,20 @@ impl Record {
         let of_members = self.members.values().flat_map(|member| [&member.source, &member.applied]);
         let named: BTreeSet<_> = of_members.chain(&self.rules).collect();
         let mut unnamed: Retired = self.manifests.extract_if(.., |digest, _| !named.contains(digest)).collect();
-        self.sources().filter_map(|digest| unnamed.remove_entry(digest)).collect()
+        let sources = self.revisions.iter().flat_map(|revision| revision.sources.iter());
+        sources.filter_map(|digest| unnamed.remove_entry(digest)).collect()
     }
 
-    /// The manifests that a revision names and the record does not hold, since they were retired.
-    pub fn past_sources(&self) -> BTreeSet<Digest> {
-        self.sources().filter(|digest| !self.manifests.contains_key(digest)).copied().collect()
+    /// The manifests that the last `count` revisions name and the record does not hold, since they were retired.
+    pub fn past_sources(&self, count: usize) -> BTreeSet<Digest> {
+        let named = self.revisions.iter().rev().take(count).flat_map(|revision| revision.sources.iter());
+        named.filter(|digest| !self.manifests.contains_key(digest)).copied().collect()
     }
 
-    fn sources(&self) -> impl Iterator<Item = &Digest> {
-        self.revisions.iter().flat_map(|revision| revision.sources.iter())
+    /// The size of the members' and rules' manifests, each counted as often as it is named.
+    pub fn named_size(&self) -> usize {
+        let named = self.members.values().map(|member| &member.source).chain(&self.rules);
+        named.filter_map(|digest| self.manifests.get(digest)).map(|raw| raw.get().len()).fold(0, usize::saturating_add)
     }
 }
 

@@ -77,9 +77,14 @@ impl Run {
 
     /// Runs a write if it may, and drops it once the lock could have expired, as it may still be waiting to leave.
     pub async fn guard<T>(&self, write: impl Future<Output = T>) -> Result<T, Fault> {
+        self.may_write()?;
+        self.while_locked(write).await
+    }
+
+    /// The same for a write that an interrupted run may still make.
+    pub(crate) async fn while_locked<T>(&self, write: impl Future<Output = T>) -> Result<T, Fault> {
         // The lock can also go early: by `unlock`, or while the machine sleeps.
         const LOOK_EVERY: Duration = Duration::from_millis(250);
-        self.may_write()?;
         let mut write = pin!(write);
         loop {
             if let Ok(answer) = timeout_at(self.held_until()?.min(Instant::now() + LOOK_EVERY), &mut write).await {

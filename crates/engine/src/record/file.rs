@@ -54,15 +54,14 @@ impl RecordFile {
 
     /// A revision's manifests, with their secrets sealed.
     pub(crate) fn sources(&self, revision: &Revision) -> Result<Vec<Packed>, Fault> {
-        self.past.sources(&self.record, revision).map_err(|fault| fault.leading_to(self.describe()))
+        self.past.sources(&self.record, revision)
     }
 
     /// Stores `record` if nobody else has written since it was read. An interrupted run may still do this.
     pub(crate) async fn save(&mut self, run: &Run, record: Record) -> Result<(), Fault> {
-        let bytes = encode(record, &self.past)?;
-        let app = &self.record.app;
-        run.holds_lock()?;
-        let saved = swap(self.store.as_ref(), app, Slot::Record, &bytes, self.version.as_deref()).await?;
+        let bytes = encode(record, &self.past, &mut |warning| run.warn(None, warning))?;
+        let swapped = swap(self.store.as_ref(), &self.record.app, Slot::Record, &bytes, self.version.as_deref());
+        let saved = run.while_locked(swapped).await??;
         let moved = || Fault::new(format!("{} was changed by someone who did not hold the lock", self.describe()));
         self.version = Some(saved.ok_or_else(|| moved().hint("run the command again"))?);
         Ok(())

@@ -1,16 +1,15 @@
 //! The manifests that only revisions still name. They can be nine times the app, and only `rollback` needs them, so
 //! they stay compressed, in a zstd frame of their own with one `[digest, manifest]` a line.
 
-use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
-use std::io::{self, BufRead as _, BufReader, BufWriter, Read as _, Write as _};
+use std::io::{self, BufRead as _, BufReader, Read as _, Write as _};
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
 use trueup_core::record::{Retired, Revision};
 use trueup_core::{Digest, Fault, Packed, Record};
 
-use super::form::{LARGEST, damaged, within_limit};
+use super::form::{LARGEST, encoder};
 
 #[derive(Clone, Default)]
 pub(super) struct Past {
@@ -24,35 +23,78 @@ impl Past {
         Self { frame: frame.into(), before_revision: record.next_revision() }
     }
 
-    /// A revision's manifests, from here or from the record that this was read with.
+    pub(super) fn packed_size(&self) -> usize {
+        self.frame.len()
+    }
+
+    /// A revision's manifests, each once, from here or from the record that this was read with.
     pub(super) fn sources(&self, record: &Record, revision: &Revision) -> Result<Vec<Packed>, Fault> {
-        let mut found: HashMap<_, _> = revision.sources.iter().map(|it| (*it, record.held(*it))).collect();
+        let mut found = HashMap::new();
+        let mut digests = revision.sources.to_vec();
+        digests.retain(|digest| found.insert(*digest, None).is_none());
         let take = |digest, manifest: &str| {
             found.entry(digest).and_modify(|known| *known = Some(Packed::from_json(manifest)));
             Ok(())
         };
-        self.each(take).map_err(|_| damaged())?;
-        revision.sources.iter().map(|digest| found.get(digest)?.clone()).collect::<Option<_>>().ok_or_else(damaged)
+        if self.each(take).is_err() {
+            found.clear();
+        }
+        let sources = digests.iter().map(|digest| record.held(*digest).or_else(|| found.remove(digest)?));
+        sources.collect::<Option<_>>().ok_or_else(|| {
+            Fault::new(format!("the record no longer holds the manifests of revision {}", revision.number))
+                .hint("apply that revision's files instead")
+        })
     }
 
-    /// Compacts `record`, and gives the frame to store with it. That changes only with a new revision.
-    pub(super) fn split_from(&self, record: &mut Record) -> Result<Cow<'_, [u8]>, Fault> {
+    /// Compacts `record`. With a new revision, also takes out the manifests that now belong here.
+    pub(super) fn split_from(&self, record: &mut Record) -> Option<Retired> {
         if record.next_revision() == self.before_revision {
             record.compact();
-            return Ok(Cow::Borrowed(&self.frame));
+            return None;
         }
-        let retired = record.retire();
-        let (frame, size) = self.rewrite(&retired, record.past_sources()).map_err(|_| damaged())?;
-        within_limit(size).map(|()| frame.into())
+        Some(record.retire())
     }
 
-    /// A frame of those manifests that are `wanted`, and its size unpacked.
-    fn rewrite(&self, retired: &Retired, mut wanted: BTreeSet<Digest>) -> io::Result<(Vec<u8>, usize)> {
-        if wanted.is_empty() {
-            return Ok((Vec::new(), 0));
+    /// Adds the frame as it was read.
+    pub(super) fn append(&self, bytes: &mut Vec<u8>) {
+        bytes.extend_from_slice(&self.frame);
+    }
+
+    /// Adds the frame for a new revision. The writes are made by now, so the past gives way rather than fail the save.
+    pub(super) fn append_renewed(
+        &self,
+        bytes: &mut Vec<u8>,
+        record: &Record,
+        retired: &Retired,
+        limit: usize,
+        warn: &mut dyn FnMut(&str),
+    ) -> io::Result<()> {
+        let (start, mut kept) = (bytes.len(), record.revisions.len());
+        loop {
+            match self.rewrite(bytes, retired, record.past_sources(kept)) {
+                Ok(size) if size <= limit => break,
+                Ok(_) => kept -= 1,
+                Err(error) if self.frame.is_empty() => return Err(error),
+                Err(_) => {
+                    warn("the record's manifests of earlier revisions are damaged, so rollback can no longer use them");
+                    bytes.truncate(start);
+                    return Self::default().append_renewed(bytes, record, retired, limit, warn);
+                }
+            }
+            bytes.truncate(start);
         }
-        let (frame, mut size) = (Vec::with_capacity(2 * self.frame.len()), 0);
-        let mut packed = BufWriter::new(zstd::Encoder::new(frame, zstd::DEFAULT_COMPRESSION_LEVEL)?);
+        if kept < record.revisions.len() {
+            warn(&format!("the record has room for the manifests of only the last {kept} revisions"));
+        }
+        Ok(())
+    }
+
+    /// Adds a frame of those manifests that are `wanted`, if any are, and gives its size unpacked.
+    fn rewrite(&self, bytes: &mut Vec<u8>, retired: &Retired, mut wanted: BTreeSet<Digest>) -> io::Result<usize> {
+        if wanted.is_empty() {
+            return Ok(0);
+        }
+        let (mut packed, mut size) = (encoder(bytes)?, 0);
         let mut add = |digest, manifest: &str| {
             if wanted.remove(&digest) {
                 // A record that was restored by hand may have line breaks between its tokens.
@@ -64,7 +106,8 @@ impl Past {
         };
         self.each(&mut add)?;
         retired.iter().try_for_each(|(digest, manifest)| add(*digest, manifest.get()))?;
-        Ok((packed.into_inner()?.finish()?, size))
+        packed.into_inner()?.finish()?;
+        Ok(size)
     }
 
     /// Visits each manifest, as JSON.
