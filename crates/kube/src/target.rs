@@ -24,8 +24,8 @@ use crate::managers::Held;
 use crate::observe::{Autoscalers, Snapshot};
 use crate::ready::Watches;
 
-/// Objects that are written or deleted at one time. It keeps a large run from holding them all parsed at once.
-const TURNS: usize = 64;
+/// Objects that are written, or looked at, at one time. It keeps a large run from holding them all parsed at once.
+const TURNS: usize = 48;
 
 pub(crate) struct KubeTarget {
     pub(crate) api: Arc<Api>,
@@ -158,6 +158,7 @@ impl Target for KubeTarget {
     }
 
     async fn assess(&self, run: &Run, draft: &Draft, prior: Option<Prior<'_>>) -> Result<Assessment, Fault> {
+        let _turn = self.inspections.acquire().await;
         self.compare(run, draft, prior).await.map_err(|error| error.about_object(run))
     }
 

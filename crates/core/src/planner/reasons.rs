@@ -82,7 +82,8 @@ impl Planner {
     }
 }
 
-fn described(action: Action, id: ObjectId, reasons: Vec<Reason>, assessment: &Assessment) -> Change {
+fn described(action: Action, id: ObjectId, mut reasons: Vec<Reason>, assessment: &Assessment) -> Change {
+    reasons.shrink_to_fit();
     let replacement = assessment.replacement.clone().unwrap_or_default();
     let owner = assessment.live.as_ref().filter(|live| !live.terminating).map(|live| &live.owner);
     Change {

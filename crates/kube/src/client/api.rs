@@ -61,6 +61,7 @@ async fn whole(mut body: Body) -> Result<Bytes, kube::Error> {
     while let Some(frame) = body.frame().await {
         frame?.data_ref().into_iter().for_each(|piece| bytes.extend_from_slice(piece));
     }
+    bytes.shrink_to_fit();
     Ok(bytes.into())
 }
 
