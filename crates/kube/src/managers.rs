@@ -83,8 +83,10 @@ impl Held {
 
     /// Whether the field is a list in which each item has its own managers.
     pub(crate) fn shares_items(&self, path: &FieldPath) -> bool {
-        let first = path.then(Segment::Index(0));
-        self.entries.iter().any(|entry| claim(&entry.fields, &self.value, &first) == Claim::Direct)
+        let count = path.get(&self.value).and_then(Value::as_array).map_or(0, Vec::len);
+        let is_claimed =
+            |item: FieldPath| self.entries.iter().any(|it| claim(&it.fields, &self.value, &item) == Claim::Direct);
+        (0..count).map(|at| path.then(Segment::Index(at))).any(is_claimed)
     }
 
     /// Everyone else with a claim on the field.
@@ -145,16 +147,9 @@ pub(crate) fn locate<'v>(member: &str, value: &'v Value) -> Option<(usize, &'v V
 
 fn is_item(sort: &str, wanted: &Value, item: &Value) -> bool {
     match wanted.as_object().filter(|_| sort == "k") {
-        Some(keys) => keys.iter().all(|(key, value)| has_key(item, key, value)),
+        // A key that the item lacks was filled in with its default.
+        Some(keys) => keys.iter().all(|(key, value)| item[key].is_null() || item[key] == *value),
         None => item == wanted,
-    }
-}
-
-/// Whether a list item has this key. One that a manifest leaves out gets its default, which for a port is TCP.
-pub(crate) fn has_key(item: &Value, key: &str, value: &Value) -> bool {
-    match &item[key] {
-        Value::Null => key != "protocol" || !matches!(value.as_str(), Some("UDP" | "SCTP")),
-        found => found == value,
     }
 }
 

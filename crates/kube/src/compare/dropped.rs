@@ -1,25 +1,25 @@
 //! What has left a manifest since it was last applied, told apart from what others have put beside it.
 
 use serde_json::Value;
+use trueup_core::path::scalar_text;
+use trueup_core::secret::sealed_digest;
 use trueup_core::{FieldPath, Masks, Segment, Shown, diff};
 
 use super::surgery::{SHARED_MAPS, is_ignored, is_unset};
 use super::{Case, marked};
-use crate::managers::{Held, has_key, locate, members, segment};
+use crate::managers::{Held, locate, members, segment};
 use crate::mark;
 
 /// The fields that were in the last applied manifest and are not in `body`. An adoption drops other tools' marks.
 pub(super) fn dropped(case: &Case<'_>, body: &Value, ignored: &[FieldPath]) -> Vec<FieldPath> {
     let applied = case.prior.map_or_default(|prior| prior.applied());
     let gone = diff(&applied, case.body, &Masks::default()).into_iter().filter(|field| field.after == Shown::Absent);
-    let named = gone.map(|field| field.path).filter(|path| names_our_item(path, &applied, &case.live.value));
-    let mut paths: Vec<_> = named.map(|path| outermost_absent(path, body, ignored)).collect();
-    let was_list_of_items = |path: &FieldPath| {
-        path.get(&applied).and_then(Value::as_array).is_some_and(|it| it.iter().all(Value::is_object))
-    };
+    let was = case.with_protocols(marked(&case.run.app, &applied, case.resource));
+    let aimed = gone.filter_map(|field| aimed_at_ours(&field.path, &was, case.live));
+    let mut paths: Vec<_> = aimed.map(|path| outermost_absent(path, body, ignored)).collect();
     // Such a list goes item by item, since some may be others'.
-    paths.retain(|path| !(was_list_of_items(path) && case.live.shares_items(path)));
-    paths.extend(dropped_in_lists(case.live, &marked(&case.run.app, &applied, case.resource), body));
+    paths.retain(|path| !case.live.shares_items(path));
+    paths.extend(dropped_in_lists(case.live, &was, &case.with_protocols(body.clone())));
     paths.extend(mark::foreign_marks().filter(|_| !case.is_ours));
     paths.dedup();
     paths.retain(|path| is_unset(path, body) && !path.is_in("status") && !is_ignored(&case.live.value, path, ignored));
@@ -27,18 +27,19 @@ pub(super) fn dropped(case: &Case<'_>, body: &Value, ignored: &[FieldPath]) -> V
 }
 
 /// A diff names an item by a position or by one likely key, which in the live list may also fit someone else's.
-fn names_our_item(path: &FieldPath, applied: &Value, live: &Value) -> bool {
-    path.segments().iter().enumerate().all(|(at, step)| match step {
-        Segment::Select(_) => {
-            let item: FieldPath = path.segments()[..=at].iter().cloned().collect();
-            match (item.get(applied), &item.expand(live)[..]) {
-                (_, []) => true,
-                (Some(ours), [(_, found)]) => found.get("protocol").is_none_or(|it| has_key(ours, "protocol", it)),
-                _ => false,
-            }
+fn aimed_at_ours(path: &FieldPath, was: &Value, live: &Held) -> Option<FieldPath> {
+    path.segments().iter().try_fold(FieldPath::default(), |list, step| {
+        let item = list.then(step.clone());
+        let Segment::Select(_) = step else { return (!matches!(step, Segment::Index(_))).then_some(item) };
+        let (ours, found) = (item.get(was).unwrap_or(&Value::Null), item.find(&live.value));
+        let is_other = |found: &&Value| ours.get("protocol").is_some_and(|ours| *ours != found["protocol"]);
+        if live.shares_items(&list) {
+            // `managedFields` knows better.
+            return (found.len() < 2 && !found.iter().any(is_other)).then_some(item);
         }
-        Segment::Index(_) => false,
-        Segment::Key(_) | Segment::Any => true,
+        let fields = ours.as_object().into_iter().flatten().filter(|(_, value)| sealed_digest(value).is_none());
+        let in_full = fields.filter_map(|(key, value)| Some((key.clone(), scalar_text(value)?))).collect::<Vec<_>>();
+        Some(if found.len() < 2 || in_full.is_empty() { item } else { list.then(Segment::Select(in_full)) })
     })
 }
 
@@ -91,7 +92,7 @@ impl Level<'_> {
                 continue;
             }
             let path = path.then(step);
-            if body.is_none() && !is_shared(&path) && !(live.is_array() && object.shares_items(&path)) {
+            if body.is_none() && !is_shared(&path) && !object.shares_items(&path) {
                 found.push(path);
             } else {
                 let body = body.map_or(&Value::Null, |(_, body)| body);

@@ -104,9 +104,9 @@ fn adds_extras(case: &Case<'_>, entry: &Entry) -> bool {
 fn candidates(case: &Case<'_>) -> Vec<FieldPath> {
     let live = case.live;
     let others: Vec<_> = live.entries.iter().filter(|entry| !adds_extras(case, entry)).map(|it| &it.fields).collect();
-    let mut found = Vec::new();
+    let (body, mut found) = (case.with_protocols(case.body.clone()), Vec::new());
     for entry in live.entries.iter().filter(|entry| adds_extras(case, entry)) {
-        collect(&entry.fields, &others, &live.value, case.body, &FieldPath::default(), &mut found);
+        collect(&entry.fields, &others, &live.value, &body, &FieldPath::default(), &mut found);
     }
     found.sort();
     found.dedup_by(|inner, outer| outer.contains(inner));

@@ -145,7 +145,7 @@ impl KubeTarget {
         let mut renamed = body.clone();
         FieldPath::of("metadata.name").set(&mut renamed, free.name.as_str().into());
         let Ok(mut new) = self.try_out(run, &draft.id, Call::apply(resource.path(&free), &renamed)).await else {
-            return differences(case, &merged(live, update, dropped));
+            return differences(case, &merged(case, update, dropped));
         };
         FieldPath::of("metadata.name").set(&mut new.value, draft.id.name.as_str().into());
         let mut fields = differences(case, &new.value);

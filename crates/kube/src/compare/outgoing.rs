@@ -121,6 +121,19 @@ impl Case<'_> {
         ignored
     }
 
+    /// A manifest with each port's default protocol spelled out, or it would fit a UDP port of the same number too.
+    pub(super) fn with_protocols(&self, mut manifest: Value) -> Value {
+        let id = &self.draft.id;
+        let template = pods::template_path(id, &manifest).filter(|_| !id.is_custom());
+        let of_pods = ["spec.containers.*.ports.*", "spec.initContainers.*.ports.*"]
+            .map(|ports| template.as_ref().map(|template| template.join(&FieldPath::of(ports))));
+        let of_service = id.is("", "Service").then(|| FieldPath::of("spec.ports.*"));
+        let ports = of_pods.into_iter().chain([of_service]).flatten().flat_map(|ports| ports.expand(&manifest));
+        let bare: Vec<_> = ports.filter(|(_, port)| port["protocol"].is_null()).map(|(path, _)| path).collect();
+        bare.iter().for_each(|port| _ = port.key("protocol").set(&mut manifest, "TCP".into()));
+        manifest
+    }
+
     /// The body of an update.
     pub(super) fn outgoing(&self, ignored: &[FieldPath]) -> Value {
         let live = &self.live.value;

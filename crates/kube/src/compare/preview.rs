@@ -117,7 +117,7 @@ impl KubeTarget {
             }
             Verdict::Unchecked(why) => {
                 let lingering = surgery::lingering(live, &dropped);
-                let after = edit.with_reset(merged(live, &edit.body, dropped.iter().chain(&edit.removed)));
+                let after = edit.with_reset(merged(case, &edit.body, dropped.iter().chain(&edit.removed)));
                 edit.removed.extend(lingering);
                 if !vouched || edit.needs_patch() {
                     assessment.fields = differences(case, &after);
@@ -207,7 +207,7 @@ impl KubeTarget {
         let status = error.status().filter(|status| status.code == 422)?;
         let live = case.live;
         let known: Vec<_> = edit.removed.iter().cloned().chain(surgery::lingering(live, dropped)).collect();
-        let base = merged(live, &edit.body, dropped.iter().chain(&edit.removed));
+        let base = merged(case, &edit.body, dropped.iter().chain(&edit.removed));
         let suspects = obstacles(status, &base, &edit.body);
         let without = |removed: &[FieldPath]| {
             let mut goal = base.clone();
