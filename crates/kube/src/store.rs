@@ -232,8 +232,12 @@ impl Store for SecretStore {
             (Method::POST, collection(&app.namespace))
         };
         let Some(written) = self.send(method, path, head).await? else { return Ok(None) };
-        _ = self.remove_parts(app, &outdated).await;
-        Ok(Some(version_of(&written)))
+        let version = version_of(&written);
+        // A write that changed nothing has shut no other run out.
+        if Some(&*version) != expected {
+            _ = self.remove_parts(app, &outdated).await;
+        }
+        Ok(Some(version))
     }
 
     async fn remove(&self, app: &AppId, slot: Slot, expected: &str) -> Result<bool, Fault> {

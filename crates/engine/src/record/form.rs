@@ -67,14 +67,13 @@ pub(super) fn decode(bytes: &[u8]) -> Result<(Record, Past), Fault> {
     struct Header {
         format: u32,
     }
-    let frame_size = |bytes| zstd::zstd_safe::find_frame_compressed_size(bytes).ok();
-    let (bytes, past) = frame_size(bytes).and_then(|size| bytes.split_at_checked(size)).ok_or_else(damaged)?;
-    let is_past_whole = past.is_empty() || frame_size(past) == Some(past.len());
+    let first = zstd::zstd_safe::find_frame_compressed_size(bytes).ok();
+    let (bytes, past) = first.and_then(|size| bytes.split_at_checked(size)).ok_or_else(damaged)?;
     let size = zstd::zstd_safe::get_frame_content_size(bytes).ok().flatten().and_then(|size| size.try_into().ok());
     let json = zstd::bulk::decompress(bytes, size.unwrap_or(LARGEST).min(LARGEST)).map_err(|_| damaged())?;
     let json = String::from_utf8(json).map_err(|_| damaged())?;
     match serde_json::from_str::<Record>(&json) {
-        Ok(record) if record.format == FORMAT && is_past_whole && record.named_size() <= LARGEST => {
+        Ok(record) if record.format == FORMAT && record.named_size() <= LARGEST => {
             let past = Past::new(past, &record);
             Ok((record, past))
         }
@@ -149,16 +148,10 @@ mod tests {
     }
 
     #[test]
-    fn a_record_whose_second_frame_is_cut_short_is_refused_on_reading() {
-        let whole = pack(FORMAT_1_PAST);
-        for frame in (1..whole.len()).map(|end| &whole[..end]).chain([b"plain".as_slice()]) {
-            assert_eq!(decode(&[&pack(FORMAT_1), frame].concat()).err().unwrap().message, "the record is damaged");
-        }
-    }
-
-    #[test]
     fn a_revision_whose_manifests_are_lost_is_an_error_and_never_a_smaller_one() {
-        for frame in [Vec::new(), pack("[]")] {
+        let whole = pack(FORMAT_1_PAST);
+        let cut_short = (0..whole.len()).map(|end| whole[..end].to_vec());
+        for frame in cut_short.chain([pack("[]"), b"plain".to_vec()]) {
             let (record, past) = decode(&[pack(FORMAT_1), frame].concat()).unwrap();
             let fault = sources(&record, &past, &record.revisions[0]).unwrap_err();
             assert_eq!(fault.message, "the record no longer holds the manifests of revision 7");
@@ -186,12 +179,14 @@ mod tests {
         let (record, past) = example();
         let mut bytes = encoded(revised(record, "8"), &past);
         *bytes.last_mut().unwrap() ^= 1;
-        let ((record, past), mut warnings) = (decode(&bytes).unwrap(), Vec::new());
-        let bytes = encode(revised(record, "9"), &past, &mut |warning| warnings.push(warning.to_owned())).unwrap();
-        assert!(warnings.len() == 1 && warnings[0].contains("damaged"), "{warnings:?}");
-        let (record, past) = decode(&bytes).unwrap();
-        let (record, past) = decode(&encoded(revised(record, "10"), &past)).unwrap();
-        assert_eq!(restorable(&record, &past), [9, 10]);
+        for bytes in [&bytes[..], &bytes[..bytes.len() - 3]] {
+            let ((record, past), mut warnings) = (decode(bytes).unwrap(), Vec::new());
+            let bytes = encode(revised(record, "9"), &past, &mut |warning| warnings.push(warning.to_owned())).unwrap();
+            assert!(warnings.len() == 1 && warnings[0].contains("damaged"), "{warnings:?}");
+            let (record, past) = decode(&bytes).unwrap();
+            let (record, past) = decode(&encoded(revised(record, "10"), &past)).unwrap();
+            assert_eq!(restorable(&record, &past), [9, 10]);
+        }
     }
 
     #[test]
