@@ -59,14 +59,8 @@ async fn exchange(
 async fn whole(mut body: Body) -> Result<Bytes, kube::Error> {
     let mut bytes = Vec::new();
     while let Some(frame) = body.frame().await {
-        let piece = frame?.into_data().unwrap_or_default();
-        // Doubling would take up to twice the list's size out of memory that is already resident.
-        if bytes.spare_capacity_mut().len() < piece.len() {
-            bytes.reserve_exact(piece.len().max(bytes.len() / 4));
-        }
-        bytes.extend_from_slice(&piece);
+        frame?.data_ref().into_iter().for_each(|piece| bytes.extend_from_slice(piece));
     }
-    bytes.shrink_to_fit();
     Ok(bytes.into())
 }
 
