@@ -10,6 +10,8 @@ use super::past::Past;
 
 /// The most that a frame unpacks to. A controller reads records that its tenants can write.
 pub(super) const LARGEST: usize = 256 << 20;
+/// On records it is both quicker and smaller than the default.
+const LEVEL: i32 = 2;
 
 /// Counts what is written to it.
 struct Size(usize);
@@ -53,7 +55,7 @@ pub(super) fn encode(mut record: Record, past: &Past, warn: &mut dyn FnMut(&str)
 
 /// Adds a frame to `bytes`. Without a checksum, most damage would unpack to other manifests that are just as valid.
 pub(super) fn encoder(bytes: &mut Vec<u8>) -> io::Result<BufWriter<zstd::Encoder<'static, &mut Vec<u8>>>> {
-    let mut encoder = zstd::Encoder::new(bytes, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+    let mut encoder = zstd::Encoder::new(bytes, LEVEL)?;
     encoder.include_checksum(true)?;
     Ok(BufWriter::new(encoder))
 }
