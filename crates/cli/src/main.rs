@@ -1,5 +1,6 @@
 //! The `trueup` binary: one module a command, and renderers over what the engine answers.
 
+mod allocator;
 mod backends;
 mod commands;
 mod console;
@@ -17,13 +18,8 @@ use trueup_core::{Fault, Problems};
 
 use crate::commands::{Cli, Exit};
 
-/// glibc keeps what each thread frees for that thread alone, which adds a fifth to a large apply's peak.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
-    // Most runs are over before freed memory would go back by default.
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+    allocator::tune();
     std::panic::set_hook(Box::new(report_panic));
     let exit = match Cli::try_parse() {
         Ok(cli) => run(cli).unwrap_or_else(|problems| {
