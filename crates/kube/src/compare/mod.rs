@@ -69,8 +69,9 @@ impl KubeTarget {
             None => Box::pin(self.compare_closely(run, draft, prior)).await?,
         };
         assessment.health = as_declared(draft, assessment.health);
-        if let Some(prior) = prior.filter(|_| draft.id.is("", "Pod")) {
-            let old = Receipt::old_containers_in(prior.member.receipt.as_ref());
+        let of_pod = prior.filter(|_| draft.id.is("", "Pod")).and_then(|prior| prior.member.receipt.as_ref());
+        let old = Receipt::old_containers_in(of_pod);
+        if !old.is_empty() {
             assessment.health = old.hold_back(&self.peek(&draft.id).unwrap_or_default(), assessment.health);
         }
         if matches!(assessment.health, Health::Pending(_)) && self.binds_on_use(&draft.id).await {
