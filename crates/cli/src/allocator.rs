@@ -1,4 +1,4 @@
-//! The allocator. glibc keeps what each thread frees for that thread alone, which adds a fifth to a large apply's peak.
+//! The allocator. glibc keeps what each thread frees for that thread alone, which raises a large apply's peak.
 
 use mimalloc::{MiMalloc, option_set, sys};
 
